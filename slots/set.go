@@ -1,0 +1,78 @@
+package slots
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A Range is a first and a last slot, both included.
+type Range [2]uint16
+
+// String gives the form that CLUSTER NODES uses: "5" or "0-4".
+func (r Range) String() string {
+	if r[0] == r[1] {
+		return strconv.Itoa(int(r[0]))
+	}
+	return fmt.Sprintf("%d-%d", r[0], r[1])
+}
+
+// Ranges is a list of ranges in ascending order.
+type Ranges []Range
+
+// Len returns the number of slots.
+func (rs Ranges) Len() int {
+	n := 0
+	for _, r := range rs {
+		n += int(r[1]-r[0]) + 1
+	}
+	return n
+}
+
+func (rs Ranges) String() string {
+	parts := make([]string, len(rs))
+	for i, r := range rs {
+		parts[i] = r.String()
+	}
+	return strings.Join(parts, ",")
+}
+
+// Split divides all slots into n contiguous ranges whose sizes differ by at most one.
+func Split(n int) Ranges {
+	boundary := func(i int) int { return (i*Count + n/2) / n }
+	rs := make(Ranges, n)
+	for i := range rs {
+		rs[i] = Range{uint16(boundary(i)), uint16(boundary(i+1) - 1)}
+	}
+	return rs
+}
+
+// A Set holds any slots. The zero Set is empty.
+type Set [Count / 8]byte
+
+// Add puts every slot of rs in the set.
+func (s *Set) Add(rs ...Range) {
+	for _, r := range rs {
+		for slot := r[0]; slot <= r[1]; slot++ {
+			s[slot/8] |= 1 << (slot % 8)
+		}
+	}
+}
+
+// Has reports whether slot is in the set.
+func (s *Set) Has(slot uint16) bool { return s[slot/8]&(1<<(slot%8)) != 0 }
+
+// Ranges returns the set as the fewest ranges.
+func (s *Set) Ranges() Ranges {
+	var rs Ranges
+	for slot := range uint16(Count) {
+		switch {
+		case !s.Has(slot):
+		case len(rs) > 0 && rs[len(rs)-1][1] == slot-1:
+			rs[len(rs)-1][1] = slot
+		default:
+			rs = append(rs, Range{slot, slot})
+		}
+	}
+	return rs
+}

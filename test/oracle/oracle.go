@@ -1,0 +1,168 @@
+// Package oracle runs real Redis servers for tests and benchmarks to compare against.
+package oracle
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/test/wire"
+)
+
+// A Version is a release of Redis. Its text is the environment variable that names the
+// folder of its programs.
+type Version string
+
+// The releases that Flotilla is compared with.
+const (
+	Redis74 Version = "REDIS74_BIN"
+	Redis88 Version = "REDIS88_BIN"
+)
+
+const (
+	startTimeout  = 10 * time.Second
+	busPortOffset = 10000 // In cluster mode, Redis also listens this far above its port.
+	maxPortTries  = 100
+)
+
+// Program returns the path of one of the release's programs, such as "redis-cli".
+func (v Version) Program(name string) (string, error) {
+	dir := os.Getenv(string(v))
+	if dir == "" {
+		return "", fmt.Errorf("oracle: set %s to the folder that holds %s", v, name)
+	}
+	return exec.LookPath(filepath.Join(dir, name))
+}
+
+// A Server is a running Redis. On Linux it dies with the process that started it.
+type Server struct {
+	Addr string
+	Pid  int
+
+	process *os.Process
+	exited  chan struct{}
+}
+
+// Start is Launch in a temporary folder, for a server that stops when the test ends.
+func Start(t testing.TB, version Version, args ...string) *Server {
+	t.Helper()
+	server, err := Launch(version, t.TempDir(), args...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Stop)
+	return server
+}
+
+// Launch starts Redis in dir on a free loopback port, and waits until it answers. It saves
+// nothing unless args, such as "--appendonly", "yes", say so.
+func Launch(version Version, dir string, args ...string) (*Server, error) {
+	program, err := version.Program("redis-server")
+	if err != nil {
+		return nil, err
+	}
+	port, err := freePort()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
+	log, err := os.Create(filepath.Join(dir, "redis.log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	defaults := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", "", "--appendonly", "no"}
+	cmd := exec.Command(program, append(defaults, args...)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, dieWithParent()
+	server := &Server{Addr: loopback(port), exited: make(chan struct{})}
+	if err := server.run(cmd); err != nil {
+		return nil, err
+	}
+	if err := server.awaitReady(); err != nil {
+		server.Stop()
+		output, _ := os.ReadFile(log.Name())
+		return nil, fmt.Errorf("oracle: %s: %w\n%s", program, err, output)
+	}
+	return server, nil
+}
+
+// Stop kills the server and waits until it has gone. It may be called again.
+func (s *Server) Stop() {
+	_ = s.process.Kill() // It fails only if the process has already exited.
+	<-s.exited
+}
+
+func (s *Server) run(cmd *exec.Cmd) error {
+	started := make(chan error)
+	go func() {
+		// The kernel kills the child when the thread that started it ends, so keep that thread.
+		runtime.LockOSThread()
+		defer close(s.exited)
+		err := cmd.Start()
+		started <- err
+		if err == nil {
+			_ = cmd.Wait() // Being killed is its normal end.
+		}
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	s.process, s.Pid = cmd.Process, cmd.Process.Pid
+	return nil
+}
+
+func (s *Server) awaitReady() error {
+	deadline := time.After(startTimeout)
+	for {
+		err := ping(s.Addr)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-s.exited:
+			return errors.New("exited while starting")
+		case <-deadline:
+			return fmt.Errorf("no answer within %v: %w", startTimeout, err)
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+func ping(addr string) error {
+	conn, err := wire.Dial(addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = conn.Do("PING")
+	return err
+}
+
+// freePort returns a port that is free, as is its cluster bus port.
+func freePort() (int, error) {
+	for range maxPortTries {
+		listener, err := net.Listen("tcp", loopback(0))
+		if err != nil {
+			return 0, err
+		}
+		port := listener.Addr().(*net.TCPAddr).Port
+		bus, err := net.Listen("tcp", loopback(port+busPortOffset))
+		listener.Close()
+		if err == nil {
+			return port, bus.Close()
+		}
+	}
+	return 0, errors.New("oracle: found no free port")
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -1,0 +1,140 @@
+// Package wire is a raw RESP client for tests. It never retries or follows a redirect, and
+// it keeps the exact bytes of every reply.
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	maxBulkBytes   = 512 << 20 // The longest string that Redis holds.
+)
+
+// A Conn is one connection. One goroutine may send while another receives.
+type Conn struct {
+	// Timeout bounds each send and each Receive. Dial sets it to ten seconds.
+	Timeout time.Duration
+
+	socket net.Conn
+	in     *bufio.Reader
+}
+
+// Dial connects to a TCP address.
+func Dial(addr string) (*Conn, error) {
+	socket, err := net.DialTimeout("tcp", addr, defaultTimeout)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReaderSize(socket, 64<<10)}, nil
+}
+
+// Close closes the connection.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// AppendCommand appends the encoding of a command, to build a pipeline for SendRaw.
+func AppendCommand(dst []byte, args ...string) []byte {
+	dst = redcon.AppendArray(dst, len(args))
+	for _, arg := range args {
+		dst = redcon.AppendBulkString(dst, arg)
+	}
+	return dst
+}
+
+// Send writes one command without waiting for its reply.
+func (c *Conn) Send(args ...string) error { return c.SendRaw(AppendCommand(nil, args...)) }
+
+// SendRaw writes b as it is.
+func (c *Conn) SendRaw(b []byte) error {
+	if err := c.socket.SetWriteDeadline(time.Now().Add(c.Timeout)); err != nil {
+		return err
+	}
+	_, err := c.socket.Write(b)
+	return err
+}
+
+// Do sends a command and returns the next reply.
+func (c *Conn) Do(args ...string) (resp.Value, error) {
+	if err := c.Send(args...); err != nil {
+		return resp.Value{}, err
+	}
+	return c.Receive()
+}
+
+// Receive returns the next reply or push, which the caller may keep. An error reply is a
+// value of type '-', not an error. A timeout before the reply's first byte leaves the
+// connection usable.
+func (c *Conn) Receive() (resp.Value, error) {
+	if err := c.socket.SetReadDeadline(time.Now().Add(c.Timeout)); err != nil {
+		return resp.Value{}, err
+	}
+	raw, err := c.readReply()
+	if err != nil {
+		return resp.Value{}, err
+	}
+	return resp.Decode(raw)
+}
+
+// readReply counts the values still owed, so that a huge reply is scanned once rather than
+// again as each packet arrives.
+func (c *Conn) readReply() ([]byte, error) {
+	var raw []byte
+	for owed := int64(1); owed > 0; owed-- {
+		line, err := c.in.ReadBytes('\n')
+		if err != nil {
+			return nil, err
+		}
+		raw = append(raw, line...)
+		n, _ := resp.ParseInt(bytes.TrimSpace(line[1:]))
+		if n < 0 {
+			continue
+		}
+		switch line[0] {
+		case '*', '~', '>':
+			owed += n
+		case '%':
+			owed += 2 * n
+		case '$', '=', '!':
+			if n > maxBulkBytes {
+				return nil, fmt.Errorf("%w: a string of %d bytes", resp.ErrMalformed, n)
+			}
+			at, size := len(raw), int(n)+2
+			raw = slices.Grow(raw, size)[:at+size]
+			if _, err := io.ReadFull(c.in, raw[at:]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return raw, nil
+}
+
+// Pipeline sends all the commands, and returns one reply for each.
+func (c *Conn) Pipeline(commands ...[]string) ([]resp.Value, error) {
+	var request []byte
+	for _, args := range commands {
+		request = AppendCommand(request, args...)
+	}
+	// A server may stop reading until its replies are read, so both must go on at once.
+	sent := make(chan error, 1)
+	go func() { sent <- c.SendRaw(request) }()
+	replies := make([]resp.Value, 0, len(commands))
+	for range commands {
+		reply, err := c.Receive()
+		if err != nil {
+			<-sent
+			return replies, err
+		}
+		replies = append(replies, reply)
+	}
+	return replies, <-sent
+}

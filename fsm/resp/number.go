@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 )
@@ -28,13 +29,57 @@ func ParseInt(b []byte) (int64, bool) {
 	return int64(n), n <= math.MaxInt64
 }
 
-// AppendDouble appends f as Redis prints a score.
+// ParseFloat reads a score as Redis does. That is C's syntax, with infinities and hexadecimal,
+// but no NaN, no spaces, and nothing so large or small that it would become infinite or zero.
+func ParseFloat(b []byte) (float64, bool) {
+	if bytes.IndexByte(b, '_') >= 0 {
+		return 0, false
+	}
+	exponentMarks, suffix := "eE", ""
+	if bytes.ContainsAny(b, "xX") {
+		exponentMarks = "pP"
+		if !bytes.ContainsAny(b, exponentMarks) {
+			suffix = "p0" // Go demands the exponent that C may leave out.
+		}
+	}
+	f, err := strconv.ParseFloat(string(b)+suffix, 64)
+	if err != nil || math.IsNaN(f) {
+		return 0, false
+	}
+	if f == 0 {
+		if at := bytes.IndexAny(b, exponentMarks); at >= 0 {
+			b = b[:at]
+		}
+		return f, len(bytes.Trim(b, "+-0.xX")) == 0
+	}
+	return f, true
+}
+
+// AppendDouble appends f as Redis prints a score: in the fewest digits that read back as f,
+// and with an exponent only if it is very large or small.
 func AppendDouble(dst []byte, f float64) []byte {
 	switch {
+	case math.IsNaN(f):
+		return append(dst, "nan"...)
 	case math.IsInf(f, 1):
 		return append(dst, "inf"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-inf"...)
+	case f == 0 && math.Signbit(f):
+		return append(dst, "-0"...)
+	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
+		return strconv.AppendInt(dst, int64(f), 10)
+	case math.Abs(f) >= 1e-3 && math.Abs(f) < 1<<62:
+		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	}
-	return strconv.AppendFloat(dst, f, 'g', -1, 64)
+	var scratch [32]byte
+	mantissa, tail, _ := bytes.Cut(strconv.AppendFloat(scratch[:0], f, 'e', -1, 64), []byte("e"))
+	exponent, _ := strconv.Atoi(string(tail))
+	_, fraction, _ := bytes.Cut(mantissa, []byte("."))
+	// Redis writes a number out in full if its last digit is near the decimal point.
+	if last := exponent - len(fraction); -7 < last && last < 8 {
+		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	}
+	dst = append(append(dst, mantissa...), 'e', tail[0])
+	return append(dst, bytes.TrimLeft(tail[1:], "0")...)
 }

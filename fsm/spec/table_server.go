@@ -1,0 +1,47 @@
+package spec
+
+var serverFamily = family{group: "server", scope: ScopeNode, commands: []*Command{
+	{Name: "command", Arity: -1, Flags: Loading | Stale, Categories: CatConnection, Tips: tips(orderVaries),
+		Subcommands: []*Command{
+			{Name: "count", Arity: 2, Flags: Loading | Stale, Categories: CatConnection},
+			{Name: "docs", Arity: -2, Flags: Loading | Stale, Categories: CatConnection, Tips: tips(orderVaries),
+				Syntax: "[command-name [command-name ...]]"},
+			{Name: "getkeys", Arity: -3, Flags: Loading | Stale, Categories: CatConnection,
+				Syntax: "command [arg [arg ...]]"},
+			{Name: "getkeysandflags", Arity: -3, Flags: Loading | Stale, Categories: CatConnection,
+				Syntax: "command [arg [arg ...]]"},
+			{Name: "info", Arity: -2, Flags: Loading | Stale, Categories: CatConnection, Tips: tips(orderVaries),
+				Syntax: "[command-name [command-name ...]]"},
+			{Name: "list", Arity: -2, Flags: Loading | Stale, Categories: CatConnection, Tips: tips(orderVaries),
+				Syntax: "[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern>]"},
+			help(ScopeNode, CatConnection),
+		}},
+	{Name: "config", Arity: -2,
+		Subcommands: []*Command{
+			{Name: "get", Arity: -3, Flags: Admin | NoScript | Loading | Stale, Syntax: "parameter [parameter ...]"},
+			help(ScopeNode, 0),
+		}},
+	{Name: "dbsize", Arity: 1, Scope: ScopeShard, Flags: ReadOnly | Fast, Categories: CatKeyspace, Tips: tips(toAllShards, mergeSum)},
+	{Name: "flushall", Arity: -1, Scope: ScopeShard, Flags: Write, Categories: CatKeyspace | CatDangerous, Tips: tips(toAllShards, mergeAllOK),
+		Syntax: "[ASYNC|SYNC]"},
+	{Name: "flushdb", Arity: -1, Scope: ScopeShard, Flags: Write, Categories: CatKeyspace | CatDangerous, Tips: tips(toAllShards, mergeAllOK),
+		Syntax: "[ASYNC|SYNC]"},
+	{Name: "info", Arity: -1, Flags: Loading | Stale, Categories: CatDangerous, Tips: tips(outputVaries, toAllShards, mergeSpecial),
+		Syntax: "[section [section ...]]"},
+	{Name: "memory", Arity: -2,
+		Subcommands: []*Command{
+			{Name: "usage", Arity: -3, Scope: ScopeSlot, Flags: ReadOnly, Keys: keys(key(2, RO)),
+				Syntax: "key [SAMPLES count]"},
+			help(ScopeNode, 0),
+		}},
+	{Name: "replicaof", Arity: 3, Flags: Admin | NoScript | Stale | NoAsyncLoading,
+		Syntax: "<host port|NO ONE>"},
+	{Name: "role", Arity: 1, Flags: NoScript | Loading | Stale | Fast, Categories: CatAdmin | CatDangerous},
+	{Name: "slaveof", Arity: 3, Flags: Admin | NoScript | Stale | NoAsyncLoading, Syntax: "<host port|NO ONE>"},
+	{Name: "time", Arity: 1, Flags: Loading | Stale | Fast, Tips: tips(outputVaries)},
+	{Name: "flotilla", Arity: -2, Summary: "Administers the cluster.", Subcommands: []*Command{
+		{Name: "status", Arity: 2, Flags: Loading | Stale, Tips: tips(outputVaries),
+			Summary: "Describes the cluster's nodes, shards and health."},
+		help(ScopeNode, 0),
+	}},
+}}

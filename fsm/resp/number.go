@@ -69,7 +69,7 @@ func AppendDouble(dst []byte, f float64) []byte {
 		return append(dst, "-0"...)
 	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
 		return strconv.AppendInt(dst, int64(f), 10)
-	case math.Abs(f) >= 1e-3 && math.Abs(f) < 1<<62:
+	case math.Abs(f) >= 1e-3 && math.Abs(f) < 1e4:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	}
 	var scratch [32]byte

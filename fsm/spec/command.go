@@ -47,6 +47,17 @@ func (c *Command) Title() string { return strings.ToUpper(strings.ReplaceAll(c.N
 // Accepts reports whether n arguments, counting the name, satisfy the arity.
 func (c *Command) Accepts(n int) bool { return n == c.Arity || (c.Arity < 0 && n >= -c.Arity) }
 
+// HelpLines describes a container's subcommands, other than HELP, for resp.Writer's Help.
+func (c *Command) HelpLines() []string {
+	var lines []string
+	for _, sub := range c.Subcommands {
+		if sub.word != "help" {
+			lines = append(lines, strings.TrimSpace(strings.ToUpper(sub.word)+" "+sub.Syntax), "    "+sub.Summary)
+		}
+	}
+	return lines
+}
+
 // All returns every command and subcommand, indexed by ID. The caller must not change it.
 func All() []*Command { return table }
 

@@ -55,8 +55,8 @@ func ParseFloat(b []byte) (float64, bool) {
 	return f, true
 }
 
-// AppendDouble appends f as Redis prints a score: in the fewest digits that read back as f,
-// and with an exponent only if it is very large or small.
+// AppendDouble appends f as Redis prints a score: in few digits that read back as f, and with
+// an exponent if the last of them is far from the decimal point.
 func AppendDouble(dst []byte, f float64) []byte {
 	switch {
 	case math.IsNaN(f):
@@ -69,17 +69,34 @@ func AppendDouble(dst []byte, f float64) []byte {
 		return append(dst, "-0"...)
 	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
 		return strconv.AppendInt(dst, int64(f), 10)
-	case math.Abs(f) >= 1e-3 && math.Abs(f) < 1e4:
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	case f < 0:
+		dst, f = append(dst, '-'), -f
 	}
-	var scratch [32]byte
-	mantissa, tail, _ := bytes.Cut(strconv.AppendFloat(scratch[:0], f, 'e', -1, 64), []byte("e"))
-	exponent, _ := strconv.Atoi(string(tail))
-	_, fraction, _ := bytes.Cut(mantissa, []byte("."))
-	// Redis writes a number out in full if its last digit is near the decimal point.
-	if last := exponent - len(fraction); -7 < last && last < 8 {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	n, last := decimal(f)
+	var scratch [20]byte
+	return appendDecimal(dst, strconv.AppendUint(scratch[:0], n, 10), last)
+}
+
+// appendDecimal lays out digits * 10^last.
+func appendDecimal(dst, digits []byte, last int) []byte {
+	const zeros = "0000000"
+	first := last + len(digits) - 1 // The power of ten of the first digit.
+	switch {
+	case 0 <= last && last <= len(zeros):
+		return append(append(dst, digits...), zeros[:last]...)
+	case last < 0 && (last > -7 || (-4 < first && first < 4)):
+		if first < 0 {
+			return append(append(append(dst, "0."...), zeros[:-first-1]...), digits...)
+		}
+		return append(append(append(dst, digits[:first+1]...), '.'), digits[first+1:]...)
 	}
-	dst = append(append(dst, mantissa...), 'e', tail[0])
-	return append(dst, bytes.TrimLeft(tail[1:], "0")...)
+	dst = append(dst, digits[0])
+	if len(digits) > 1 {
+		dst = append(append(dst, '.'), digits[1:]...)
+	}
+	dst = append(dst, 'e')
+	if first >= 0 {
+		dst = append(dst, '+')
+	}
+	return strconv.AppendInt(dst, int64(first), 10)
 }

@@ -53,7 +53,7 @@ func requestedCommands(args [][]byte) ([]*spec.Command, error) {
 	return commands, nil
 }
 
-func commandCount(out *resp.Writer, _ [][]byte) error {
+func commandCount(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
 	out.Int(len(topLevelCommands()))
 	return nil
 }
@@ -271,7 +271,7 @@ func commandKeyUses(line [][]byte) ([]spec.KeyUse, error) {
 	return uses, nil
 }
 
-func commandHelp(out *resp.Writer, _ [][]byte) error {
+func commandHelp(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
 	out.Help("COMMAND", spec.Named("command").HelpLines()...)
 	return nil
 }

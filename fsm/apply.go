@@ -1,0 +1,156 @@
+package fsm
+
+import (
+	"github.com/flotilla-kv/flotilla/fsm/codec"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+)
+
+const (
+	// Once an entry's replies have passed maxEntryReplyBytes, each further one is limited to
+	// smallReplyBytes. A few short commands can ask for more than the machine has.
+	maxEntryReplyBytes = 1 << 30
+	smallReplyBytes    = 16 << 10
+	// replyBufferBytes is the size past which replies start a new buffer, not copy the old.
+	replyBufferBytes = 64 << 10
+)
+
+// An Outcome is what applying an entry produced. Its slices point into the entry or into
+// buffers of their own, but Results and Changes themselves are reused by the next Apply.
+type Outcome struct {
+	Results  []Result // One for each request and waiter, in the entry's order.
+	Changes  []keyspace.Change
+	Messages []commands.Message
+	Panics   []string // The cause and stack of each handler that panicked.
+}
+
+// An Applier applies entries. It holds only scratch space, and is for one goroutine.
+type Applier struct {
+	executor
+	decoder    requestDecoder
+	state      *State
+	seed       uint64
+	replying   bool
+	replyBytes int
+	results    []Result
+	waiters    map[WaitKey][]*waiter
+	offered    int // How many of the changes the waiters have been told about.
+}
+
+// A WaitKey names a key that requests are blocked on.
+type WaitKey struct {
+	DB  uint8
+	Key string
+}
+
+type waiter struct {
+	request *Request
+	wait    commands.Wait
+	result  int // Its place in results.
+}
+
+// Apply applies one entry to s. Only the proposer has a use for replies, so the others pass
+// false and build none; their results mean nothing. After an error s is unusable, and the
+// replica must stop: skipping a committed entry would part it from the others.
+func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) {
+	r := codec.NewReader(entry)
+	header, err := decodeHeader(r)
+	if err != nil {
+		return Outcome{}, err
+	}
+	a.begin(s, header, replying)
+	for r.More() {
+		switch r.Byte() {
+		case opRequest:
+			if request := a.decoder.decode(r); r.Err() == nil {
+				a.results = append(a.results, a.applyRequest(request))
+			}
+		case opWaiter:
+			if wait, request := decodeWait(r), new(requestDecoder).decode(r); r.Err() == nil && !request.Transaction {
+				a.addWaiter(request, wait)
+			} else {
+				r.Fail()
+			}
+		case opExpire:
+			a.ctx.Keys.BeginWrite(s.keys, s.now)
+			a.ctx.Keys.ExpireDue(r.Below(1 << 31))
+		default:
+			r.Fail()
+		}
+		a.offerChanges()
+	}
+	return Outcome{Results: a.results, Changes: a.ctx.Keys.Changes, Messages: a.ctx.Messages, Panics: a.panics}, r.Err()
+}
+
+func (a *Applier) begin(s *State, h Header, replying bool) {
+	s.now = max(s.now, h.Now)
+	a.state, a.seed, a.maxBytes, a.replying = s, h.Seed, h.MaxBytes, replying
+	// What the last entry left would keep that entry, which may be huge, from being freed.
+	clear(a.results)
+	clear(a.ctx.Keys.Changes)
+	a.results, a.ctx.Keys.Changes = a.results[:0], a.ctx.Keys.Changes[:0]
+	a.out.Buf = make([]byte, 0, min(a.replyBytes, replyBufferBytes))
+	a.ctx.Messages, a.panics, a.waiters, a.replyBytes, a.offered = nil, nil, nil, 0, 0
+}
+
+func (a *Applier) applyRequest(r *Request) Result {
+	if len(a.out.Buf) > replyBufferBytes {
+		a.out.Buf = nil
+	}
+	switch {
+	case !a.replying:
+		a.out.Limit(0)
+	case a.replyBytes > maxEntryReplyBytes:
+		a.out.Limit(len(a.out.Buf) + smallReplyBytes)
+	default:
+		a.out.Limit(len(a.out.Buf) + MaxReplyBytes)
+	}
+	a.seed++
+	a.ctx.Keys.BeginWrite(a.state.keys, a.state.now)
+	result := a.execute(a.state, r, a.seed)
+	a.replyBytes += len(result.Reply)
+	return result
+}
+
+func (a *Applier) addWaiter(r *Request, wait commands.Wait) {
+	w := &waiter{request: r, wait: wait, result: len(a.results)}
+	a.results = append(a.results, Result{Fate: Blocked})
+	if a.waiters == nil {
+		a.waiters = map[WaitKey][]*waiter{}
+	}
+	for _, key := range wait.Keys {
+		at := WaitKey{r.Cmds[0].DB, string(key)}
+		a.waiters[at] = append(a.waiters[at], w)
+		a.offer(w, a.state.keys.TypeOf(at.DB, key))
+	}
+}
+
+// offerChanges tries the waiters of every key that has changed, first come first served.
+// What they change in turn, as BLMOVE does, is offered too.
+func (a *Applier) offerChanges() {
+	for ; a.waiters != nil && a.offered < len(a.ctx.Keys.Changes); a.offered++ {
+		change := a.ctx.Keys.Changes[a.offered]
+		queue := a.waiters[WaitKey{change.DB, string(change.Key)}]
+		if len(queue) == 0 {
+			continue
+		}
+		holds := a.state.keys.TypeOf(change.DB, change.Key)
+		for _, w := range queue {
+			if a.offer(w, holds) {
+				holds = a.state.keys.TypeOf(change.DB, change.Key)
+			}
+		}
+	}
+}
+
+// offer tries a waiter, if it is still waiting and cares for a key of that type.
+func (a *Applier) offer(w *waiter, holds value.Type) (tried bool) {
+	if a.results[w.result].Fate != Blocked || !w.wait.WakesFor(holds) {
+		return false
+	}
+	if result := a.applyRequest(w.request); result.Fate != Blocked {
+		a.results[w.result] = result
+	}
+	return true
+}

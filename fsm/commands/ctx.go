@@ -1,0 +1,116 @@
+// Package commands holds the handler of every data command, in a file for each type.
+//
+// A handler checks all its arguments and the types of its keys first, and only then changes
+// anything: an error means that nothing changed. It writes exactly one reply to c.Out, or
+// returns an error, which replaces whatever it wrote. It copies any argument that it keeps.
+// Followers run handlers with a writer that drops everything, so no handler reads c.Out.
+package commands
+
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+// A Handler runs one command. Its arity has been checked, and args[0] is its name.
+type Handler func(c *Ctx, args [][]byte) error
+
+var handlers = make([]Handler, len(spec.All()))
+
+// register gives commands of the table their handlers. Each file calls it once.
+func register(family map[string]Handler) {
+	for name, handler := range family {
+		command := spec.Named(name)
+		if command == nil || handlers[command.ID] != nil {
+			panic("commands: " + name + " is not in the table, or has two handlers")
+		}
+		handlers[command.ID] = handler
+	}
+}
+
+// Of returns a command's handler, or nil if it does not run on a shard.
+func Of(command *spec.Command) Handler { return handlers[command.ID] }
+
+// MaxSteps is the work that one request may ask for beyond the size of its own arguments.
+// A step is about a nanosecond or a byte, so this is a second or two, or a gigabyte.
+const MaxSteps = 1 << 30
+
+// ErrBudget refuses a request that would pass MaxSteps.
+const ErrBudget resp.Error = "ERR the request would take more work or memory than the limit allows"
+
+// ErrBlocked is what a handler returns when its command has to wait. See Ctx.Block.
+var ErrBlocked = errors.New("blocked")
+
+// A Wait describes what a blocked command is waiting for.
+type Wait struct {
+	Keys     [][]byte
+	Type     value.Type    // The command is tried again when one of Keys changes and has this type.
+	OnDelete bool          // It is also tried again when one of them no longer has.
+	Timeout  time.Duration // Zero for none. When it passes, the reply is a null array.
+	Args     [][]byte      // The command to try again.
+}
+
+// WakesFor reports whether the command is worth trying now that one of its keys holds t.
+func (w *Wait) WakesFor(t value.Type) bool { return t == w.Type || w.OnDelete }
+
+// A Message is something that a request published.
+type Message struct {
+	Channel, Payload []byte
+	Sharded          bool
+}
+
+// A Ctx is all that a handler can reach.
+type Ctx struct {
+	Keys   keyspace.Tx
+	Out    *resp.Writer
+	Config *value.Config
+	Owned  *slots.Set // The slots of this shard.
+
+	// CanBlock is false inside a transaction, where a blocking command answers at once.
+	CanBlock bool
+	// Wait is set when a handler returns ErrBlocked.
+	Wait Wait
+	// Messages lists what was published, in order.
+	Messages []Message
+
+	steps  int
+	source rand.PCG
+	rng    *rand.Rand
+}
+
+// Begin starts a request, with a full budget and its own random numbers.
+func (c *Ctx) Begin(seed uint64) {
+	c.steps = MaxSteps
+	c.source.Seed(seed, seed*0x9e3779b97f4a7c15)
+}
+
+// Rand returns numbers that are the same on every replica.
+func (c *Ctx) Rand() *rand.Rand {
+	if c.rng == nil {
+		c.rng = rand.New(&c.source)
+	}
+	return c.rng
+}
+
+// Charge takes count times each steps from the request's budget, or returns ErrBudget.
+// Call it before work that can be far larger than both the command and the keys it names.
+func (c *Ctx) Charge(count, each int) error {
+	if each > 0 && count > c.steps/each {
+		return ErrBudget
+	}
+	c.steps -= count * each
+	return nil
+}
+
+// Block makes the command wait. The handler must have changed nothing that it would mind
+// doing again, must have checked CanBlock, and returns the result.
+func (c *Ctx) Block(wait Wait) error {
+	c.Wait = wait
+	return ErrBlocked
+}

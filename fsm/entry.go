@@ -1,0 +1,158 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/flotilla-kv/flotilla/fsm/codec"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+// EntryVersion covers behaviour as well as layout: a change to what any handler does needs
+// a new version, or replicas of two releases would drift apart.
+const EntryVersion = 1
+
+// An entry of a shard's log is a header and a list of operations:
+//
+//	entry   = EntryVersion  varint(Now)  Seed  varint(MaxBytes)  op...
+//	op      = opRequest request | opWaiter wait request | opExpire uvarint(limit)
+//	request = Proto  uvarint(Slot)  Transaction  [count watch... count]  cmd...
+//	cmd     = DB  count  bytes(arg)...
+//	watch   = DB  bytes(Key)  uvarint(Shard)  uvarint(Requests)
+//	wait    = Type  OnDelete  count  bytes(key)...
+const (
+	opRequest = iota + 1
+	opWaiter
+	opExpire
+)
+
+// A Header holds all that an entry takes from the world outside the log.
+type Header struct {
+	Now      int64  // Unix milliseconds, by the leader's log clock.
+	Seed     uint64 // For the random choices of its requests.
+	MaxBytes int64  // Above this much data, commands that could add more are refused.
+}
+
+// An Entry is a log entry being built: Begin, then any waiters, then other operations.
+type Entry struct{ codec.Writer }
+
+// Begin writes the header.
+func (e *Entry) Begin(h Header) {
+	e.Byte(EntryVersion)
+	e.Int(h.Now)
+	e.Fixed(h.Seed)
+	e.Int(h.MaxBytes)
+}
+
+// AddRequest adds a request, which will have a result.
+func (e *Entry) AddRequest(r *Request) {
+	e.Byte(opRequest)
+	e.request(r)
+}
+
+// AddWaiter adds a blocked request, which will have a result. It is tried when the entry
+// starts and straight after each change to its keys, so that nobody can overtake it.
+func (e *Entry) AddWaiter(r *Request, wait *commands.Wait) {
+	e.Byte(opWaiter)
+	e.Byte(byte(wait.Type))
+	e.Bool(wait.OnDelete)
+	e.list(wait.Keys)
+	e.request(r)
+}
+
+// AddExpiry adds a step of active expiry, which removes up to limit keys and fields.
+func (e *Entry) AddExpiry(limit int) {
+	e.Byte(opExpire)
+	e.Len(limit)
+}
+
+func (e *Entry) request(r *Request) {
+	e.Byte(byte(r.Proto))
+	e.Len(int(r.Slot))
+	e.Bool(r.Transaction)
+	if r.Transaction {
+		e.Len(len(r.Watches))
+		for _, w := range r.Watches {
+			e.Byte(w.DB)
+			e.Bytes(w.Key)
+			e.Uint(uint64(w.Since.Shard))
+			e.Uint(w.Since.Requests)
+		}
+		e.Len(len(r.Cmds))
+	}
+	for i := range r.Cmds {
+		e.Byte(r.Cmds[i].DB)
+		e.list(r.Cmds[i].Args)
+	}
+}
+
+func (e *Entry) list(items [][]byte) {
+	e.Len(len(items))
+	for _, item := range items {
+		e.Bytes(item)
+	}
+}
+
+func decodeHeader(r *codec.Reader) (Header, error) {
+	if version := r.Byte(); version != EntryVersion {
+		return Header{}, fmt.Errorf("entry has version %d, and this release applies version %d", version, EntryVersion)
+	}
+	return Header{Now: r.Int(), Seed: r.Fixed(), MaxBytes: r.Int()}, r.Err()
+}
+
+// A requestDecoder decodes requests into storage that the next one reuses.
+type requestDecoder struct {
+	request Request
+	args    [][]byte
+}
+
+// decode returns a request whose arguments point into r's input. Check r.Err before using it.
+func (d *requestDecoder) decode(r *codec.Reader) *Request {
+	q := &d.request
+	*q = Request{Cmds: q.Cmds[:0], Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1)), Transaction: r.Bool()}
+	if q.Slot >= slots.Count && q.Slot != NoSlot {
+		r.Fail()
+	}
+	count := 1
+	if q.Transaction {
+		for range r.Count() {
+			q.Watches = append(q.Watches, Watch{
+				DB: uint8(r.Below(keyspace.Databases)), Key: r.Bytes(),
+				Since: Version{Shard: uint32(r.Uint()), Requests: r.Uint()},
+			})
+		}
+		count = r.Count()
+	}
+	d.args = d.args[:0]
+	for range count {
+		db, first := uint8(r.Below(keyspace.Databases)), len(d.args)
+		d.args = decodeList(r, d.args)
+		args := d.args[first:len(d.args):len(d.args)]
+		if len(args) == 0 {
+			r.Fail()
+			break
+		}
+		command, err := spec.Resolve(args)
+		if err != nil {
+			r.Fail()
+			break
+		}
+		q.Cmds = append(q.Cmds, Cmd{Spec: command, Args: args, DB: db})
+	}
+	return q
+}
+
+func decodeWait(r *codec.Reader) commands.Wait {
+	return commands.Wait{Type: value.Type(r.Byte()), OnDelete: r.Bool(), Keys: decodeList(r, nil)}
+}
+
+func decodeList(r *codec.Reader, dst [][]byte) [][]byte {
+	for range r.Count() {
+		dst = append(dst, r.Bytes())
+	}
+	return dst
+}

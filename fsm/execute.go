@@ -1,0 +1,137 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+)
+
+// MaxReplyBytes is the size of the largest reply. The longest string fits.
+const MaxReplyBytes = value.MaxStringBytes + 64<<20
+
+const (
+	errOOM         resp.Error = "OOM command not allowed when used memory > 'maxmemory'."
+	errExecOOM     resp.Error = "EXECABORT Transaction discarded because of: " + errOOM
+	errReplyTooBig resp.Error = "ERR the reply is larger than the limit"
+	errNoHandler   resp.Error = "ERR the command does not run on a shard"
+)
+
+// An executor runs requests, inside the log or outside it.
+type executor struct {
+	ctx      commands.Ctx
+	out      resp.Writer
+	maxBytes int64
+	panics   []string
+}
+
+// execute runs a request whose Tx has begun, and appends its reply to x.out.
+func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
+	if r.Slot != NoSlot && !s.owned.Has(r.Slot) {
+		return Result{Fate: WrongSlot}
+	}
+	c, start := &x.ctx, len(x.out.Buf)
+	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
+	c.Begin(seed)
+	x.out.Proto = r.Proto
+	// A bug in a handler would otherwise stop every replica, and again at every restart.
+	// It panics at the same point on each, so they stay equal.
+	defer func() {
+		if cause := recover(); cause != nil {
+			x.panics = append(x.panics, fmt.Sprintf("%v\n%s", cause, debug.Stack()))
+			x.out.Truncate(start)
+			c.Keys.Abandon()
+			result = Result{Fate: Unknown}
+		}
+	}()
+
+	switch {
+	case int64(s.keys.Bytes()) > x.maxBytes && slices.ContainsFunc(r.Cmds, func(cmd Cmd) bool { return cmd.Spec.Has(spec.DenyOOM) }):
+		if r.Transaction {
+			x.out.Error(errExecOOM)
+		} else {
+			x.out.Error(errOOM)
+		}
+	case r.Transaction:
+		x.transact(s, r)
+	case x.run(&r.Cmds[0]):
+		wait := c.Wait
+		wait.Keys, wait.Args = slices.Clone(wait.Keys), slices.Clone(wait.Args)
+		return Result{Fate: Blocked, Wait: &wait}
+	}
+	return x.finish(s, r, start)
+}
+
+func (x *executor) transact(s *State, r *Request) {
+	for _, w := range r.Watches {
+		x.ctx.Keys.DB = w.DB
+		if w.Since.Shard != s.shard || x.ctx.Keys.ChangedSince(w.Key, w.Since.Requests) {
+			x.out.NullArray()
+			return
+		}
+	}
+	x.out.Array(len(r.Cmds))
+	for i := range r.Cmds {
+		x.run(&r.Cmds[i])
+	}
+}
+
+// run runs one command, and reports whether it blocked instead of replying.
+func (x *executor) run(cmd *Cmd) (blocked bool) {
+	var err error = errNoHandler
+	start, dropped := len(x.out.Buf), x.out.Dropped()
+	if handler := commands.Of(cmd.Spec); handler != nil {
+		x.ctx.Keys.DB = cmd.DB
+		err = handler(&x.ctx, cmd.Args)
+		x.ctx.Keys.Settle()
+	}
+	if err == nil {
+		return false
+	}
+	if !dropped {
+		x.out.Truncate(start)
+	}
+	if blocked = errors.Is(err, commands.ErrBlocked); !blocked {
+		x.out.Error(err)
+	}
+	return blocked
+}
+
+// finish makes the result of a request whose reply was written from start on.
+func (x *executor) finish(s *State, r *Request, start int) Result {
+	if x.out.Dropped() {
+		x.out.Truncate(start)
+		if !r.ReadOnly() {
+			return Result{Fate: Unknown}
+		}
+		x.out.Error(errReplyTooBig)
+	}
+	return Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version()}
+}
+
+// A Reader runs read-only requests outside the log. It is for one goroutine at a time.
+type Reader struct{ executor }
+
+// Read runs r at the time now, which is no earlier than the log's, and appends its reply to
+// buf. The fate is NeedsLog if the reply would depend on that time, or if r would block.
+func (rd *Reader) Read(s *State, r *Request, now int64, seed uint64, buf []byte) (Result, []byte) {
+	rd.maxBytes, rd.out.Buf = math.MaxInt64, buf
+	rd.out.Limit(len(buf) + MaxReplyBytes)
+	rd.ctx.Keys.BeginRead(s.keys, max(now, s.now))
+	result := rd.execute(s, r, seed)
+	// The log also reports a handler's panic, and gives the request its final fate.
+	if rd.ctx.Keys.Timed() || result.Fate == Blocked || result.Fate == Unknown {
+		result = Result{Fate: NeedsLog}
+	} else {
+		buf = rd.out.Buf
+	}
+	rd.ctx.Keys.End()
+	rd.ctx.Config, rd.ctx.Owned, rd.out.Buf, rd.panics = nil, nil, nil, nil
+	return result, buf
+}

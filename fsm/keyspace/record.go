@@ -1,0 +1,174 @@
+package keyspace
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/flotilla-kv/flotilla/fsm/codec"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+// Keys travel as records, which are grouped in batches. A big object is cut into a first
+// record and any number that continue it, so that no batch is much larger than batchBytes,
+// or than the largest single element.
+//
+//	record = kind  db  bytes(key)  body
+//	body   = packed:    uvarint(version)  varint(ExpireAt)  Textual  bytes(string)
+//	         object:    uvarint(version)  varint(ExpireAt)  type     bytes(chunk)
+//	         continued:                                              bytes(chunk)
+const (
+	recordPacked = iota + 1
+	recordObject
+	recordContinued
+)
+
+const batchBytes = 256 << 10
+
+// Export passes the keys of some slots to emit, as batches of records in a fixed order.
+// Emit must not keep a batch. Export stops at emit's first error and returns it.
+func (ks *Keyspace) Export(ranges slots.Ranges, emit func(batch []byte) error) error {
+	x := exporter{emit: emit}
+	x.chunks.Emit = x.chunk
+	for number, db := range ks.databases {
+		for _, r := range ranges {
+			for slot, keys := range db.used(r) {
+				for e := range keys.table.All() {
+					if x.key(place{key: e.Key, slot: slot, db: uint8(number)}, unpack(&e)); x.err != nil {
+						return x.err
+					}
+				}
+			}
+		}
+	}
+	x.flushAbove(0)
+	return x.err
+}
+
+type exporter struct {
+	batch  codec.Writer
+	chunks value.Encoder
+	emit   func([]byte) error
+	err    error
+
+	at      place // The key being written.
+	started bool  // Whether its first chunk has been written.
+}
+
+func (x *exporter) key(at place, it Item) {
+	x.at, x.started = at, false
+	if it.Object == nil {
+		x.header(recordPacked)
+	} else {
+		x.header(recordObject)
+	}
+	x.batch.Uint(it.version)
+	x.batch.Int(it.ExpireAt)
+	if it.Object == nil {
+		x.batch.Bool(it.Textual)
+		x.chunk(it.Packed)
+	} else {
+		x.batch.Byte(byte(it.Object.Type()))
+		x.chunks.Encode(it.Object)
+	}
+}
+
+func (x *exporter) header(kind byte) {
+	x.batch.Byte(kind)
+	x.batch.Byte(x.at.db)
+	x.batch.Bytes(x.at.key)
+}
+
+func (x *exporter) chunk(chunk []byte) {
+	if x.started {
+		x.header(recordContinued)
+	}
+	x.started = true
+	x.batch.Bytes(chunk)
+	x.flushAbove(batchBytes)
+}
+
+func (x *exporter) flushAbove(size int) {
+	if len(x.batch.Buf) > size {
+		if x.err == nil {
+			x.err = x.emit(x.batch.Buf)
+		}
+		x.batch.Buf = x.batch.Buf[:0]
+	}
+}
+
+// Import adds a batch that Export wrote, after all those before it.
+func (ks *Keyspace) Import(batch []byte) error {
+	r := codec.NewReader(batch)
+	for r.More() {
+		kind, at := r.Byte(), place{db: uint8(r.Below(Databases)), key: r.Bytes()}
+		at.slot = slots.Of(at.key)
+		var it Item
+		switch kind {
+		case recordPacked:
+			it = Item{version: r.Uint(), ExpireAt: r.Int(), Textual: r.Bool(), Packed: r.Bytes()}
+		case recordObject:
+			it = Item{version: r.Uint(), ExpireAt: r.Int(), Object: value.New(value.Type(r.Byte()))}
+			ks.decodeChunk(r, it.Object, true)
+		case recordContinued:
+			if e, _ := ks.get(at); e.Object == nil {
+				return codec.ErrCorrupt
+			}
+			it = ks.own(at)
+			size := it.Object.Size()
+			ks.decodeChunk(r, it.Object, false)
+			ks.account(at, Stats{Bytes: it.Object.Size() - size})
+		default:
+			r.Fail()
+		}
+		if r.Err() == nil {
+			ks.store(at, &it)
+		}
+	}
+	return r.Err()
+}
+
+func (ks *Keyspace) decodeChunk(r *codec.Reader, object value.Value, first bool) {
+	chunk := codec.NewReader(r.Bytes())
+	if object != nil {
+		object.Decode(chunk, first, &ks.Config)
+	}
+	if object == nil || chunk.Err() != nil || chunk.More() {
+		r.Fail()
+	}
+}
+
+// EncodeVersions writes what WATCH needs to know beyond the records.
+func (ks *Keyspace) EncodeVersions(w *codec.Writer) {
+	for _, version := range slices.Concat([]uint64{ks.version}, ks.flushed[:], ks.tombstones[:]) {
+		w.Uint(version)
+	}
+}
+
+// DecodeVersions reads what EncodeVersions wrote.
+func (ks *Keyspace) DecodeVersions(r *codec.Reader) {
+	ks.version = r.Uint()
+	for _, versions := range [][]uint64{ks.flushed[:], ks.tombstones[:]} {
+		for i := range versions {
+			versions[i] = r.Uint()
+		}
+	}
+}
+
+// Content returns the encoding of what a key holds, even if it is due to expire, or nil.
+// Two keys hold the same exactly when their contents are equal.
+func (ks *Keyspace) Content(db uint8, key []byte) []byte {
+	at := place{key: key, slot: slots.Of(key), db: db}
+	e, found := ks.get(at)
+	if !found {
+		return nil
+	}
+	var content bytes.Buffer
+	x := exporter{emit: func(batch []byte) error { _, err := content.Write(batch); return err }}
+	x.chunks.Emit = x.chunk
+	it := unpack(&e)
+	it.version = 0
+	x.key(place{}, it)
+	x.flushAbove(0)
+	return content.Bytes()
+}

@@ -1,0 +1,70 @@
+package fsm
+
+import (
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+)
+
+// NoSlot is the slot of a request that is for a whole shard, such as DBSIZE.
+const NoSlot = 0xffff
+
+// A Request is one atomic unit of work: a command or a transaction.
+type Request struct {
+	Cmds        []Cmd
+	Watches     []Watch
+	Slot        uint16
+	Proto       resp.Proto
+	Transaction bool // The reply is an array with an element for each command.
+}
+
+// A Cmd is one command, with its arity checked.
+type Cmd struct {
+	Spec *spec.Command
+	Args [][]byte
+	DB   uint8
+}
+
+// A Watch aborts a transaction if a key has changed since an earlier result.
+type Watch struct {
+	Key   []byte
+	Since Version
+	DB    uint8
+}
+
+// A Version is a moment in the history of one shard.
+type Version struct {
+	Shard    uint32
+	Requests uint64
+}
+
+// ReadOnly reports whether the request can be tried outside the log.
+func (r *Request) ReadOnly() bool {
+	for i := range r.Cmds {
+		if !r.Cmds[i].Spec.Has(spec.ReadOnly) {
+			return false
+		}
+	}
+	return true
+}
+
+// A Fate says what became of a request.
+type Fate uint8
+
+// Every fate but Done and Unknown means that the request certainly changed nothing.
+const (
+	Done      Fate = iota // It ran, and has a reply, which may be an error.
+	Blocked               // It is waiting for a key to change.
+	NeedsLog              // It is a read that must go through the log.
+	NotLeader             // This replica could not commit it.
+	WrongSlot             // The shard does not own its slot.
+	Unknown               // It may have been applied, or may be yet.
+)
+
+// A Result is the outcome of one request.
+type Result struct {
+	Reply   []byte         // Encoded. Set if the fate is Done.
+	Wait    *commands.Wait // Set if the request has just become Blocked.
+	Version Version        // The moment just after the request ran.
+	Fate    Fate
+}

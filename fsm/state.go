@@ -1,0 +1,47 @@
+// Package fsm is a shard's state machine: the datastore that its Raft group replicates.
+//
+// The same entries give the same state and the same replies, whether a replica replayed
+// them or restored a snapshot. So nothing here or below reads a clock, a socket, a file or
+// a global random number: time and randomness arrive in each entry's Header.
+package fsm
+
+import (
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/table"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+// A State is the content of one shard. Apply and Clone need it to themselves; all other
+// methods, and Readers, may run together.
+type State struct {
+	shard uint32
+	now   int64 // The latest time of any entry. It never goes back.
+	owned slots.Set
+	keys  *keyspace.Keyspace
+}
+
+// New returns the state of a shard before its first entry.
+func New(shard uint32, seed uint64, owned slots.Ranges) *State {
+	s := &State{shard: shard, keys: keyspace.New(value.DefaultConfig(table.Seed(seed)))}
+	s.owned.Add(owned...)
+	return s
+}
+
+// Clone returns an independent copy, quickly however many keys there are.
+func (s *State) Clone() *State {
+	clone := *s
+	clone.keys = s.keys.Clone()
+	return &clone
+}
+
+// Now returns the log's time in Unix milliseconds.
+func (s *State) Now() int64 { return s.now }
+
+// Owned returns the slots that the shard serves.
+func (s *State) Owned() slots.Ranges { return s.owned.Ranges() }
+
+// Keys returns the keyspace, for reading its statistics.
+func (s *State) Keys() *keyspace.Keyspace { return s.keys }
+
+func (s *State) version() Version { return Version{Shard: s.shard, Requests: s.keys.Version()} }

@@ -11,9 +11,9 @@ import (
 )
 
 var (
-	familyNames = flag.String("families", "", "the families to test, separated by commas; all if empty")
-	seed        = flag.Uint64("seed", 1, "the seed of the generated commands")
-	commands    = flag.Int("commands", 0, "how many commands each run generates; each test has its own default")
+	familyNames  = flag.String("families", "", "the families to test, separated by commas; all if empty")
+	seed         = flag.Uint64("seed", 1, "the seed of the generated commands")
+	commandCount = flag.Int("commands", 0, "how many commands each run generates; each test has its own default")
 )
 
 func chosenFamilies(t *testing.T) []*workload.Family {

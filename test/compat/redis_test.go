@@ -35,7 +35,7 @@ func runDifferentials(t *testing.T, defaultCommands int, start func(*testing.T, 
 		which := families[0].Oracle
 		d := Differential{
 			Oracle: startRedis(t, which), Target: start(t, which),
-			Families: families, Seed: *seed, Commands: cmp.Or(*commands, defaultCommands),
+			Families: families, Seed: *seed, Commands: cmp.Or(*commandCount, defaultCommands),
 		}
 		if err := d.Run(); err != nil {
 			t.Fatal(err)
@@ -46,6 +46,12 @@ func runDifferentials(t *testing.T, defaultCommands int, start func(*testing.T, 
 	if len(together) > 1 {
 		t.Run("all", func(t *testing.T) { run(t, together...) })
 	}
+}
+
+func TestDifferentialRepliesAreThoseOfRedis(t *testing.T) {
+	runDifferentials(t, 20_000, func(t *testing.T, _ workload.Oracle) Target {
+		return NewLocal(t, func() int64 { return time.Now().UnixMilli() })
+	})
 }
 
 // A difference between two Redis servers means that a family lacks a rule.

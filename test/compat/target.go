@@ -58,10 +58,15 @@ func (r *Remote) Run(steps []workload.Step) ([]resp.Value, error) {
 	}
 	replies := make([]resp.Value, len(steps))
 	for i, step := range steps {
-		replies[i] = all[places[i]]
-		if step.Command.CanBlock() && len(replies[i].Items) == 1 {
-			replies[i] = replies[i].Items[0]
-		}
+		replies[i] = outsideMulti(step.Command, all[places[i]])
 	}
 	return replies, nil
+}
+
+// outsideMulti takes a blocking command's reply out of the transaction that it ran in.
+func outsideMulti(c workload.Command, reply resp.Value) resp.Value {
+	if len(reply.Items) == 1 && c.CanBlock() {
+		return reply.Items[0]
+	}
+	return reply
 }

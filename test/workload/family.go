@@ -91,10 +91,10 @@ const keysFamily = "keys"
 // families is sorted by name, and is complete once the package is initialized.
 var families []*Family
 
-func register(f Family) struct{} {
+func register(f Family) *Family {
 	families = append(families, &f)
 	slices.SortFunc(families, func(a, b *Family) int { return strings.Compare(a.Name, b.Name) })
-	return struct{}{}
+	return &f
 }
 
 // Select returns the families in a list of names separated by commas, or all if it is empty.

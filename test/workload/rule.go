@@ -119,6 +119,12 @@ func Near(unit time.Duration) Compare {
 	})
 }
 
+// NearDeadline is Near for Unix times. One that was given as such owes nothing to a clock, and
+// must match.
+func NearDeadline(unit time.Duration) Compare {
+	return Leaves(func(r Replies) bool { return r.Want.Int() < minFarDeadlineMs/unit.Milliseconds() && Near(unit)(r) })
+}
+
 // Within accepts numbers, at any depth and of any type, that differ by at most tolerance.
 func Within(tolerance float64) Compare {
 	return Leaves(func(r Replies) bool {

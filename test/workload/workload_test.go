@@ -75,6 +75,7 @@ func TestComparisonsRefuseWrongReplies(t *testing.T) {
 		{Shape, "*2 :1 +a", "*2 :2 +b", "*2 +b :2"},
 		{Near(time.Second), "*2 :100 :-1", "*2 :99 :-1", "*2 :100 :-2"},
 		{Near(time.Second), ":100", ":101", ":200"},
+		{NearDeadline(time.Second), "*2 :100 :7000000000", "*2 :101 :7000000000", "*2 :100 :7000000001"},
 		{Within(0.01), ",1.5", ",1.501", ",1.6"},
 		{Sample(1, true), "*2 +a +b", "*2 +d +c", "*2 +c +c"},
 		{Sample(1, false), "*2 +a +b", "*2 +c +c", "*2 +a +z"},

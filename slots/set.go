@@ -62,6 +62,17 @@ func (s *Set) Add(rs ...Range) {
 // Has reports whether slot is in the set.
 func (s *Set) Has(slot uint16) bool { return s[slot/8]&(1<<(slot%8)) != 0 }
 
+// EndOfRun returns the last of the slots that follow slot in the set without a gap, or slot.
+func (s *Set) EndOfRun(slot uint16) uint16 {
+	for slot < Count-1 && s.Has(slot+1) {
+		if next := slot + 1; next%8 == 0 && s[next/8] == 0xff {
+			slot += 7
+		}
+		slot++
+	}
+	return slot
+}
+
 // Ranges returns the set as the fewest ranges.
 func (s *Set) Ranges() Ranges {
 	var rs Ranges

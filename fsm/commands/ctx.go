@@ -82,6 +82,7 @@ type Ctx struct {
 	steps  int
 	source rand.PCG
 	rng    *rand.Rand
+	digits [20]byte // Room to print an integer without allocating.
 }
 
 // Begin starts a request, with a full budget and its own random numbers.

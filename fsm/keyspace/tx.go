@@ -133,6 +133,9 @@ func (tx *Tx) Put(key []byte, it Item, event string) {
 	tx.record(at, event)
 }
 
+// Announce adds a further event for a key that the command has just changed.
+func (tx *Tx) Announce(key []byte, event string) { tx.record(place{key: key, db: tx.DB}, event) }
+
 // Delete removes key, and reports whether it existed.
 func (tx *Tx) Delete(key []byte, event string) bool {
 	at := tx.locate(key)

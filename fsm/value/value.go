@@ -35,6 +35,10 @@ func New(t Type) Value {
 	switch t {
 	case TypeString:
 		return &String{}
+	case TypeSet:
+		return &Set{}
+	case TypeHash:
+		return &Hash{}
 	default:
 		return nil
 	}

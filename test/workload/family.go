@@ -91,7 +91,7 @@ const keysFamily = "keys"
 // families is sorted by name, and is complete once the package is initialized.
 var families []*Family
 
-func register(f Family) *Family {
+func register(f Family) *Family { //nolint:unparam // The result lets a declaration call it.
 	families = append(families, &f)
 	slices.SortFunc(families, func(a, b *Family) int { return strings.Compare(a.Name, b.Name) })
 	return &f

@@ -35,6 +35,8 @@ func New(t Type) Value {
 	switch t {
 	case TypeString:
 		return &String{}
+	case TypeZSet:
+		return &ZSet{}
 	case TypeSet:
 		return &Set{}
 	case TypeHash:

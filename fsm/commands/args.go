@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"time"
@@ -128,10 +129,15 @@ type scanOptions struct {
 	noValues bool
 }
 
+// parseCursor is as lax as C's strtoull, but refuses a well-formed negative integer.
 func parseCursor(arg []byte) (uint64, error) {
-	cursor, err := strconv.ParseUint(string(arg), 10, 64)
-	if err != nil {
+	digits, negative := cutSign(bytes.TrimLeft(arg, " \t\n\v\f\r"))
+	cursor, err := strconv.ParseUint(string(digits), 10, 64)
+	if _, isInt := resp.ParseInt(arg); err != nil || (isInt && negative) {
 		return 0, resp.Error("ERR invalid cursor")
+	}
+	if negative {
+		cursor = -cursor
 	}
 	return cursor, nil
 }

@@ -48,6 +48,10 @@ func databaseFlushRange(c *Ctx, options [][]byte, first, last uint8) error {
 	if len(options) > 1 || (len(options) == 1 && !is(options[0], "sync") && !is(options[0], "async")) {
 		return errSyntax
 	}
+	// The next write has to lay out a database's slots again.
+	if err := databaseChargeWalk(c, 0); err != nil {
+		return err
+	}
 	current := c.Keys.DB
 	for c.Keys.DB = first; c.Keys.DB <= last; c.Keys.DB++ {
 		c.Keys.Flush()

@@ -23,11 +23,12 @@ func init() {
 
 // stringOptions are the options of SET and GETEX. Each word is in lower case, or empty.
 type stringOptions struct {
-	condition string // nx, xx, ifeq or ifne.
-	operand   []byte // What ifeq and ifne compare with.
-	ttl       string // keepttl, persist, or a key of stringExpiryForms.
-	time      []byte // The argument of the latter.
-	get       bool
+	presence   string // nx or xx.
+	comparison string // ifeq or ifne.
+	operand    []byte // What ifeq and ifne compare with.
+	ttl        string // keepttl, persist, or a key of stringExpiryForms.
+	time       []byte // The argument of the latter.
+	get        bool
 }
 
 var (
@@ -49,9 +50,12 @@ func (o *stringOptions) parse(args [][]byte, words []string) error {
 			o.get = true
 			continue
 		case "nx", "xx":
-			choice = &o.condition
+			choice = &o.presence
 		case "ifeq", "ifne":
-			choice, argument = &o.condition, &o.operand
+			if o.presence != "" { // Redis accepts the two together only the other way round.
+				return errSyntax
+			}
+			choice, argument = &o.comparison, &o.operand
 		case "keepttl", "persist":
 			choice = &o.ttl
 		case "ex", "px", "exat", "pxat":
@@ -88,19 +92,16 @@ func (o *stringOptions) deadline(c *Ctx, command string) (int64, error) {
 	return 0, nil
 }
 
-// allows reports whether the condition holds for what a key has now.
+// allows reports whether the conditions hold for what a key has now.
 func (o *stringOptions) allows(old *keyspace.Item, found bool) bool {
-	switch o.condition {
-	case "nx":
-		return !found
-	case "xx":
-		return found
-	case "ifeq":
-		return found && stringEquals(old, o.operand)
-	case "ifne":
-		return !found || !stringEquals(old, o.operand)
+	if !o.allowsPresence(found) {
+		return false
 	}
-	return true
+	return o.comparison == "" || (o.comparison == "ifeq") == (found && stringEquals(old, o.operand))
+}
+
+func (o *stringOptions) allowsPresence(found bool) bool {
+	return o.presence == "" || (o.presence == "xx") == found
 }
 
 func stringSet(c *Ctx, args [][]byte) error {
@@ -119,7 +120,7 @@ func stringSet(c *Ctx, args [][]byte) error {
 		return err
 	}
 	old, found := c.Keys.Get(key)
-	if needsString := o.get || o.condition == "ifeq" || o.condition == "ifne"; needsString && old.Type() != value.TypeString {
+	if needsString := o.get || (o.comparison != "" && o.allowsPresence(found)); needsString && old.Type() != value.TypeString {
 		return errWrongType
 	}
 	allowed := o.allows(&old, found)
@@ -236,11 +237,11 @@ func stringDelEx(c *Ctx, args [][]byte) error {
 		return spec.Named("delex").ArityError()
 	}
 	it, found := c.Keys.Get(args[1])
-	o := stringOptions{condition: whichWord(args[2], []string{"ifeq", "ifne"}), operand: args[3]}
+	o := stringOptions{comparison: whichWord(args[2], []string{"ifeq", "ifne"}), operand: args[3]}
 	switch {
 	case found && it.Type() != value.TypeString:
 		return resp.Error("ERR Key should be of string type if conditions are specified")
-	case found && o.condition == "":
+	case found && o.comparison == "":
 		return resp.Error("ERR Invalid condition. Use IFEQ or IFNE")
 	}
 	c.Out.Flag(found && o.allows(&it, found) && c.Keys.Delete(args[1], "del"))

@@ -9,6 +9,8 @@ var _ = register(Family{
 		{8, func(g *Gen) string { return Words(g.OneOf("EXISTS", "TOUCH"), g.Some(g.Key)) }},
 		{6, func(g *Gen) string { return Words("TYPE", g.Key()) }},
 		{16, func(g *Gen) string { return Words("OBJECT", "ENCODING", g.Key()) }},
+		{1, func(g *Gen) string { return Words("OBJECT", "REFCOUNT", g.Key()) }},
+		{2, func(g *Gen) string { return Words("MEMORY", "USAGE", g.Key(), g.Maybe("SAMPLES", g.Int(-1, 5))) }},
 		{2, func(g *Gen) string { return Words("SET", g.Key(), g.Value()) }},
 		{6, func(g *Gen) string { return Words(g.OneOf("RENAME", "RENAMENX"), keyPair(g)) }},
 		{8, func(g *Gen) string {
@@ -48,6 +50,13 @@ var _ = register(Family{
 		"keys":        Always(Unordered),
 		"scan":        func(c Command) Rule { return Rule{Compare: Scan(c, 1, Unordered)} },
 		"randomkey":   func(Command) Rule { return Rule{Probe: Command{"KEYS", "*"}, Compare: Sample(1, true)} },
+		"memory":      Always(SameType),
+		"object": func(c Command) Rule {
+			if c.Is(1, "REFCOUNT") {
+				return Rule{Compare: SameType} // Redis 7.4 shares small integers between keys.
+			}
+			return Rule{}
+		},
 	},
 	Scripts: []string{`
 		RANDOMKEY
@@ -60,6 +69,11 @@ var _ = register(Family{
 		MOVE {t}a 0
 		MOVE {t}a 1
 		MOVE {t}a 16
+		MOVE {t}a 2147483648
+		COPY {t}a {t}b DB 2147483648
+		SCAN -1
+		SCAN -9223372036854775809
+		SCAN " +0"
 		RENAME {t}a {t}b
 		TTL {t}b
 		SELECT 1

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"fmt"
 	"strings"
 	"time"
 )
@@ -32,7 +33,10 @@ var _ = register(Family{
 		{5, func(g *Gen) string {
 			return Words(g.OneOf("INCRBY", "DECRBY"), g.Key(), g.OneOf(g.Index(), g.EdgeInt()))
 		}},
-		{5, func(g *Gen) string { return Words("INCRBYFLOAT", g.Key(), g.Float()) }},
+		{5, func(g *Gen) string { return Words("INCRBYFLOAT", g.Key(), g.OneOf(g.Float(), longDouble(g))) }},
+		{2, func(g *Gen) string { return Words("SET", g.Key(), longDouble(g)) }},
+		// Around the length at which a string is no longer stored beside its key.
+		{1, func(g *Gen) string { return Words("SET", g.Key(), g.Text(g.N(254, 259)), g.Maybe("KEEPTTL")) }},
 		{4, func(g *Gen) string {
 			return Words("LCS", g.Key(), g.Key(), g.Shuffle(g.Sometimes(20, "LEN"), g.Maybe("IDX"),
 				g.Maybe("MINMATCHLEN", g.Index()), g.Maybe("WITHMATCHLEN")))
@@ -83,7 +87,39 @@ var _ = register(Family{
 		LCS {t}a {t}b
 		LCS {t}a {t}b IDX MINMATCHLEN 4 WITHMATCHLEN
 		LCS {t}a {t}b IDX LEN
-		LCS {t}a {t}absent IDX`,
+		LCS {t}a {t}absent IDX
+		SETRANGE {t}a 11584 x
+		SETRANGE {t}b 11584 x
+		LCS {t}a {t}b LEN`, `
+		SETRANGE k 16380 abcdefgh
+		APPEND k ijk
+		GETRANGE k 16375 -1
+		SETRANGE k 40000 z
+		GETRANGE k 32760 32775
+		GETRANGE k -3 9223372036854775807
+		INCR k
+		INCRBYFLOAT k 1
+		STRLEN k`, `
+		INCRBYFLOAT k 1.19e4932
+		INCRBYFLOAT k 1e-4950
+		INCRBYFLOAT k 1.83e-4951
+		INCRBYFLOAT k 1.82e-4951
+		INCRBYFLOAT k 0x1p-16446
+		INCRBYFLOAT k 0x1.8p-16446
+		INCRBYFLOAT k 0x1p16384
+		INCRBYFLOAT k 0e99999999999999999999
+		INCRBYFLOAT k 1e99999999999999999999
+		INCRBYFLOAT k -1e-18
+		INCRBYFLOAT k 0x.8
+		INCRBYFLOAT k 0x
+		INCRBYFLOAT k .
+		INCRBYFLOAT k +-1
+		INCRBYFLOAT k 1.2.3
+		INCRBYFLOAT k "1\x00"
+		SET k 1.18e4932
+		INCRBYFLOAT k 1.18e4932
+		INCRBYFLOAT k -1.18e4932
+		OBJECT ENCODING k`,
 	},
 })
 
@@ -98,9 +134,15 @@ var _ = register(Family{
 		{6, func(g *Gen) string { return Words("DELEX", g.Key(), g.Sometimes(85, valueCondition(g))) }},
 		{4, func(g *Gen) string { return Words(g.OneOf("GET", "PEXPIRETIME"), g.Key()) }},
 	},
+	Rules: Rules{
+		// The error for an unknown condition lists ours, and Redis has two more.
+		"delex": func(c Command) Rule { return Rule{Skip: len(c) == 4 && !c.Is(2, "IFEQ") && !c.Is(2, "IFNE")} },
+	},
 	Dump: []string{"GET $key"},
 	Scripts: []string{`
-		RPUSH k a
+		SADD k a
+		SET k v IFEQ a NX
+		SET k v IFNE a XX
 		SET k v IFEQ a
 		SET k v IFNE a
 		DELEX k IFEQ a
@@ -108,6 +150,15 @@ var _ = register(Family{
 		DELEX k`,
 	},
 })
+
+// longDouble returns a number with about as many digits as a long double holds.
+func longDouble(g *Gen) string {
+	sign, digits := g.OneOf("", "-"), g.Rand.Uint64()>>g.N(0, 63)
+	if g.Chance(15) {
+		return fmt.Sprintf("%s0x%x.%xp%d", sign, digits, g.N(0, 255), g.N(-90, 10))
+	}
+	return fmt.Sprintf("%s%d.%de%d", sign, digits, g.N(0, 999), g.N(-30, 5))
+}
 
 func lockToken(g *Gen) string { return g.OneOf("a", "b", "7", "07", "") }
 
@@ -125,6 +176,10 @@ func racyExpiryOption(c Command) Rule {
 			c.Is(i, "EXAT") && c.RacyDeadline(i+1, time.Second) || c.Is(i, "PXAT") && c.RacyDeadline(i+1, time.Millisecond) {
 			return Rule{Racy: true}
 		}
+	}
+	if c.Has("EXAT") || c.Has("PXAT") {
+		// Redis counts a key that was set with a past deadline until something looks at it.
+		return Rule{Then: Command{"EXISTS", c.Arg(1)}}
 	}
 	return Rule{}
 }

@@ -58,9 +58,13 @@ func (f expiryForm) parseFrom(c *Ctx, arg []byte, least int64, command string) (
 	}
 	origin := f.origin(c)
 	if n < least || n > (math.MaxInt64-origin)/f.unitMs {
-		return 0, resp.Error("ERR invalid expire time in '" + command + "' command")
+		return 0, errExpireTime(command)
 	}
 	return origin + n*f.unitMs, nil
+}
+
+func errExpireTime(command string) error {
+	return resp.Error("ERR invalid expire time in '" + command + "' command")
 }
 
 // expiryConditions are the options of EXPIRE and its kin.

@@ -65,3 +65,6 @@ func editString(c *Ctx, key []byte) (*value.String, error) {
 	}
 	return editOrCreate(c, key, func() *value.String { return &value.String{} })
 }
+
+// noEvent is the event of a change that Redis announces to nobody, such as one of encoding.
+const noEvent = ""

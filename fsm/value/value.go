@@ -35,6 +35,8 @@ func New(t Type) Value {
 	switch t {
 	case TypeString:
 		return &String{}
+	case TypeList:
+		return &List{}
 	case TypeZSet:
 		return &ZSet{}
 	case TypeSet:

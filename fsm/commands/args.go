@@ -3,6 +3,7 @@ package commands
 import (
 	"bytes"
 	"math"
+	"math/big"
 	"strconv"
 	"time"
 
@@ -82,6 +83,14 @@ func parseSampleCount(arg []byte) (int64, error) {
 // parseTimeout reads a blocking command's timeout in seconds.
 func parseTimeout(arg []byte) (time.Duration, error) {
 	seconds, ok := resp.ParseFloat(arg)
+	if !ok { // Redis reads a long double, whose range is wider.
+		var long *big.Float
+		if long, ok = parseLongDouble(arg); ok {
+			if seconds, _ = long.Float64(); seconds == 0 && long.Sign() > 0 {
+				seconds = math.SmallestNonzeroFloat64
+			}
+		}
+	}
 	ms := math.Ceil(seconds * 1000)
 	switch {
 	case !ok:

@@ -191,12 +191,7 @@ func (m listMove) try(c *Ctx, sourceKey, destinationKey []byte) (done bool, err 
 	cursor := source.Cursor(m.from, 0)
 	elem := append(buffer[:0], cursor.Next()...)
 	source.Drop(m.from, 1)
-	// Redis moves an integer as a number, which it does not count against the limit.
-	if _, isInt := resp.ParseInt(elem); isInt {
-		destination.Expect(1, 0, c.Config)
-	} else {
-		destination.Expect(1, len(elem), c.Config)
-	}
+	destination.Expect(1, len(elem), c.Config)
 	destination.Push(m.to, elem, c.Config)
 	source.Shrink(c.Config)
 	c.Keys.Changed(destinationKey, listPushEvent(m.to))

@@ -29,12 +29,10 @@ type List struct {
 	chain *listChain // Nil for a listpack.
 }
 
-// ListOf returns a list of copies of elems.
-func ListOf(elems iter.Seq[[]byte], cfg *Config) *List {
+// BuildList returns a list of copies of the elements that fill pushes.
+func BuildList(cfg *Config, fill func(push func(elem []byte))) *List {
 	l := &List{chain: &listChain{}}
-	for elem := range elems {
-		l.Push(Tail, elem, cfg)
-	}
+	fill(func(elem []byte) { l.Push(Tail, elem, cfg) })
 	l.unchain(cfg.ListMaxListpackBytes)
 	return l
 }

@@ -72,6 +72,10 @@ var _ = register(Family{
 		LTRIM k 0 1405
 		OBJECT ENCODING k
 		RPOP k
+		OBJECT ENCODING k`, `
+		RPUSH k 1 2 3 4 5 ` + strings.Repeat("x", 8170) + `
+		OBJECT ENCODING k
+		LMOVE k k LEFT LEFT
 		OBJECT ENCODING k`,
 	},
 })

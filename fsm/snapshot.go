@@ -62,8 +62,12 @@ func Load(r io.Reader) (*State, error) {
 	}
 	s := New(uint32(header.Uint()), header.Fixed(), nil)
 	s.now = header.Int()
-	copy(s.owned[:], header.Bytes())
+	owned := header.Bytes()
 	s.keys.DecodeVersions(header)
+	if len(owned) != len(s.owned) || header.More() {
+		header.Fail()
+	}
+	copy(s.owned[:], owned)
 
 	err := header.Err()
 	for err == nil {

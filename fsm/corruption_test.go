@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"iter"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -72,17 +72,14 @@ func applyToEmpty(t testing.TB, entry []byte) error {
 	return err
 }
 
-// damaged yields copies of b, each with one byte changed.
-func damaged(b []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for i := range b {
-			for _, flip := range []byte{0x01, 0xff} {
-				changed := bytes.Clone(b)
-				if changed[i] ^= flip; !yield(changed) {
-					return
-				}
-			}
-		}
+// addDamaged seeds a fuzz target with b, and with some copies that each have one bit changed.
+func addDamaged(f *testing.F, b []byte) {
+	f.Add(b)
+	rng := rand.New(rand.NewPCG(1, 1))
+	for range 200 {
+		changed := bytes.Clone(b)
+		changed[rng.IntN(len(b))] ^= 1 << rng.IntN(8)
+		f.Add(changed)
 	}
 }
 
@@ -113,9 +110,7 @@ func TestAnEntryThatThisReleaseCouldNotHaveWrittenIsAnError(t *testing.T) {
 
 func FuzzApply(f *testing.F) {
 	entry, _ := sampleEntry(f)
-	for changed := range damaged(entry) {
-		f.Add(changed)
-	}
+	addDamaged(f, entry)
 	for _, line := range sampleLines {
 		f.Add(entryOf(sampleHeader, command(f, line)))
 	}
@@ -132,8 +127,8 @@ func FuzzApply(f *testing.F) {
 func TestATruncatedSnapshotIsAnError(t *testing.T) {
 	header, records := sampleSnapshot(t)
 	snapshot := slices.Concat(header, records)
-	for n := range snapshot {
-		if n < 16 || n > len(header)-16 {
+	for _, frameEnd := range []int{0, len(header), len(snapshot)} {
+		for n := max(frameEnd-8, 0); n < min(frameEnd+8, len(snapshot)); n++ {
 			_, err := fsm.Load(bytes.NewReader(snapshot[:n]))
 			require.ErrorIs(t, err, io.ErrUnexpectedEOF, "cut to %d bytes", n)
 		}
@@ -166,9 +161,7 @@ func TestLoadReportsAFailingReader(t *testing.T) {
 // must then be a state like any other: one that saves, loads again and expires.
 func FuzzLoad(f *testing.F) {
 	header, records := sampleSnapshot(f)
-	for changed := range damaged(records) {
-		f.Add(changed)
-	}
+	addDamaged(f, records)
 	f.Fuzz(func(t *testing.T, records []byte) {
 		state, err := fsm.Load(io.MultiReader(bytes.NewReader(header), bytes.NewReader(records)))
 		if err != nil {

@@ -202,8 +202,7 @@ func (h *Hash) Random(rng *rand.Rand) Field {
 		e := h.large.fields.Random(rng)
 		return fieldOf(&e)
 	}
-	f, _ := h.small.at(h.small.pack.Skip(0, h.small.stride()*rng.IntN(h.Len())))
-	return f
+	return h.small.nth(rng.IntN(h.Len()))
 }
 
 // Scan visits about count fields from cursor on, or all of a compact hash, and returns the

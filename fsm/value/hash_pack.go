@@ -7,7 +7,8 @@ import (
 
 // A hashPack is the compact form of a hash. Each field is a name and a value, in order of
 // arrival. Once the pack is timed, each also has a deadline, which is a uvarint or empty,
-// and the fields that have one come first, the earliest leading.
+// and the fields that have one come first, the earliest leading. Names and values are
+// stored squeezed.
 type hashPack struct {
 	pack  Pack
 	count uint32
@@ -22,7 +23,13 @@ func (p *hashPack) stride() int {
 	return 2
 }
 
-// at returns the field at offset, and the offset after it.
+// find returns the offset of the named field, or -1.
+func (p *hashPack) find(name []byte) int {
+	var scratch squeezeScratch
+	return p.pack.Find(squeeze(name, &scratch), p.stride())
+}
+
+// at returns the field at offset as it is stored, and the offset after it.
 func (p *hashPack) at(offset int) (f Field, next int) {
 	f.Name, next = p.pack.Next(offset)
 	f.Value, next = p.pack.Next(next)
@@ -36,25 +43,36 @@ func (p *hashPack) at(offset int) (f Field, next int) {
 }
 
 func (p *hashPack) each(yield func(Field) bool) {
+	u := unsqueezer{batch: int(p.count)}
 	for offset := 0; offset < len(p.pack); {
 		var f Field
-		if f, offset = p.at(offset); !yield(f) {
+		if f, offset = p.at(offset); !yield(u.field(f)) {
 			return
 		}
 	}
 }
 
 func (p *hashPack) get(name []byte) (Field, bool) {
-	offset := p.pack.Find(name, p.stride())
+	offset := p.find(name)
 	if offset < 0 {
 		return Field{}, false
 	}
 	f, _ := p.at(offset)
-	return f, true
+	u := unsqueezer{batch: 1}
+	return Field{Name: name, Value: u.text(f.Value), Deadline: f.Deadline}, true
+}
+
+// nth returns the field that has n others before it.
+func (p *hashPack) nth(n int) Field {
+	f, _ := p.at(p.pack.Skip(0, n*p.stride()))
+	u := unsqueezer{batch: 2}
+	return u.field(f)
 }
 
 // put moves a field that exists only if its deadline changes.
 func (p *hashPack) put(f Field) (added bool) {
+	var name, value squeezeScratch
+	f.Name, f.Value = squeeze(f.Name, &name), squeeze(f.Value, &value)
 	offset := p.pack.Find(f.Name, p.stride())
 	if offset >= 0 {
 		if old, _ := p.at(offset); old.Deadline == f.Deadline {
@@ -67,7 +85,7 @@ func (p *hashPack) put(f Field) (added bool) {
 	return offset < 0
 }
 
-// insert adds a field ahead of all that are due no sooner, or last if it has no deadline.
+// insert adds a squeezed field ahead of all that are due no sooner, or last if it has no deadline.
 func (p *hashPack) insert(f Field) {
 	p.count++
 	switch {
@@ -95,7 +113,7 @@ func (p *hashPack) dueBefore(t int64, limit int) (end, count int) {
 }
 
 func (p *hashPack) delete(name []byte) bool {
-	offset := p.pack.Find(name, p.stride())
+	offset := p.find(name)
 	if offset >= 0 {
 		p.deleteAt(offset)
 	}
@@ -108,10 +126,10 @@ func (p *hashPack) deleteAt(offset int) {
 }
 
 func (p *hashPack) setDeadline(name []byte, deadline int64) {
-	offset := p.pack.Find(name, p.stride())
+	offset := p.find(name)
 	old, _ := p.at(offset)
-	var scratch [64]byte
-	moved := Field{Name: name, Value: append(scratch[:0], old.Value...), Deadline: deadline}
+	var nameCopy, valueCopy [64]byte
+	moved := Field{Name: append(nameCopy[:0], old.Name...), Value: append(valueCopy[:0], old.Value...), Deadline: deadline}
 	p.deleteAt(offset)
 	p.insert(moved)
 }
@@ -126,7 +144,9 @@ func (p *hashPack) expire(now int64, limit int) int {
 // addDeadlines makes a pack timed that is not yet.
 func (p *hashPack) addDeadlines() {
 	timed := slices.Grow(Pack(nil), len(p.pack)+int(p.count)*PackedSize(0))
-	for f := range p.each {
+	for offset := 0; offset < len(p.pack); {
+		var f Field
+		f, offset = p.at(offset)
 		timed.Append(f.Name, f.Value, nil)
 	}
 	p.pack, p.timed = timed, true

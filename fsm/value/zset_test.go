@@ -1,7 +1,6 @@
 package value
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -98,21 +97,15 @@ func (m *zsetModel) check(t *testing.T) {
 	require.Equal(t, m.rankOf(ZEntry{[]byte{0xff}, score}), m.z.CountBelow(score, true))
 
 	decoded := &ZSet{}
-	for i, chunk := range zsetChunks(m.z) {
+	for i, chunk := range encodedChunks(m.z) {
 		r := codec.NewReader(chunk)
 		decoded.Decode(r, i == 0, &m.cfg)
 		require.NoError(t, r.Err())
 	}
-	require.Equal(t, zsetChunks(m.z), zsetChunks(decoded))
+	require.Equal(t, encodedChunks(m.z), encodedChunks(decoded))
 	require.Equal(t, m.z.Size(), decoded.Size())
 	member := m.entries[start].Member
 	require.Equal(t, m.z.CountBelowMember(member, false), decoded.CountBelowMember(member, false))
-}
-
-func zsetChunks(v Value) (chunks [][]byte) {
-	e := Encoder{Emit: func(chunk []byte) { chunks = append(chunks, bytes.Clone(chunk)) }}
-	e.Encode(v)
-	return chunks
 }
 
 func TestZSetMatchesASortedSlice(t *testing.T) {
@@ -144,16 +137,16 @@ func TestZSetIsUntouchedByWritesToItsClone(t *testing.T) {
 		for range 2 * names {
 			m.put()
 		}
-		original, want := m.z, zsetChunks(m.z)
+		original, want := m.z, encodedChunks(m.z)
 		var reader sync.WaitGroup
-		reader.Go(func() { assert.Equal(t, want, zsetChunks(original)) })
+		reader.Go(func() { assert.Equal(t, want, encodedChunks(original)) })
 		m.z = original.Clone().(*ZSet)
 		for range names / 5 {
 			m.put()
 			m.remove()
 		}
 		reader.Wait()
-		require.Equal(t, want, zsetChunks(original))
+		require.Equal(t, want, encodedChunks(original))
 		original.RemoveRange(0, original.Len())
 		m.check(t)
 	}

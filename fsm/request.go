@@ -48,6 +48,30 @@ func (r *Request) ReadOnly() bool {
 	return true
 }
 
+// Size returns an upper bound on the bytes that the request takes in an entry.
+func (r *Request) Size() int {
+	size := 16
+	for i := range r.Cmds {
+		size += ArgsSize(r.Cmds[i].Args)
+	}
+	for i := range r.Watches {
+		size += r.Watches[i].Size()
+	}
+	return size
+}
+
+// ArgsSize returns an upper bound on what a command adds to a request's Size.
+func ArgsSize(args [][]byte) int {
+	size := 5
+	for _, arg := range args {
+		size += 4 + len(arg)
+	}
+	return size
+}
+
+// Size returns an upper bound on what the watch adds to a request's Size.
+func (w *Watch) Size() int { return 20 + len(w.Key) }
+
 // A Fate says what became of a request.
 type Fate uint8
 

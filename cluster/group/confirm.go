@@ -1,0 +1,138 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/fsm/codec"
+)
+
+const (
+	// A round first asks only as many voters as it needs, and the rest after this long.
+	askOthersAfter = 3 * time.Millisecond
+	roundTimeout   = 500 * time.Millisecond
+)
+
+// A round is one check of leadership, shared by all the reads that arrived before it began.
+type round struct {
+	done chan struct{}
+	term uint64
+	err  error
+}
+
+func finishedRound() *round {
+	r := &round{done: make(chan struct{})}
+	close(r.done)
+	return r
+}
+
+// Confirm returns a term in which this replica was the leader at some moment after the call,
+// or ErrNotLeader. The machine then holds every write acknowledged before the call, so
+// reading it is linearizable, whatever the clocks say (Ongaro's dissertation, section 6.4).
+//
+// Raft's VerifyLeader will not do: it counts non-voters, and answers sent before the call.
+func (g *Group) Confirm() (term uint64, err error) {
+	g.mu.Lock()
+	r, previous := g.openRound, g.lastRound
+	first := r == nil
+	if first {
+		r = &round{done: make(chan struct{})}
+		g.openRound, g.lastRound = r, r
+	}
+	g.mu.Unlock()
+
+	if first {
+		<-previous.done
+		g.mu.Lock()
+		g.openRound = nil
+		g.mu.Unlock()
+		r.term, _, r.err = g.askTerms(false)
+		close(r.done)
+	}
+	<-r.done
+	return r.term, r.err
+}
+
+// Clocks returns the wall clocks of at least a majority of the voters, each read during the
+// call, in Unix nanoseconds and ascending order; and the size of a majority.
+func (g *Group) Clocks() (clocks []int64, majority int, err error) {
+	_, clocks, err = g.askTerms(true)
+	_, needed := g.voters()
+	slices.Sort(clocks)
+	return clocks, needed + 1, err
+}
+
+type termAnswer struct {
+	from  Member
+	term  uint64 // Zero if the call failed.
+	clock int64
+}
+
+// askTerms succeeds once a majority of the voters has answered that its term is exactly this
+// leader's. No later term can have had a leader before then. With everyone set, it asks all
+// of them and waits a moment for the rest.
+func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, err error) {
+	term, leading := g.Leading()
+	if !leading {
+		return 0, nil, ErrNotLeader
+	}
+	unasked, needed := g.voters()
+	preferred := g.preferred.Load()
+	if i := slices.IndexFunc(unasked, func(m Member) bool { return m.Number == preferred }); i > 0 {
+		unasked[0], unasked[i] = unasked[i], unasked[0]
+	}
+	answers, waiting := make(chan termAnswer, len(unasked)), 0
+	ask := func(n int) {
+		for ; n > 0 && len(unasked) > 0; n-- {
+			g.askTerm(unasked[0], answers)
+			unasked, waiting = unasked[1:], waiting+1
+		}
+	}
+	if ask(needed); everyone {
+		ask(len(unasked))
+		clocks = append(clocks, time.Now().UnixNano())
+	}
+
+	timer := time.NewTimer(askOthersAfter)
+	defer timer.Stop()
+	for patient := true; waiting > 0 && (needed > 0 || (everyone && patient)); {
+		select {
+		case answer := <-answers:
+			if waiting--; answer.term != term {
+				ask(1)
+			} else if needed--; everyone {
+				clocks = append(clocks, answer.clock)
+			} else if needed == 0 {
+				g.preferred.Store(answer.from.Number)
+			}
+		case <-timer.C:
+			if !patient {
+				return 0, nil, ErrNotLeader
+			}
+			patient = false
+			ask(len(unasked))
+			timer.Reset(roundTimeout)
+		}
+	}
+	if needed > 0 {
+		return 0, nil, ErrNotLeader
+	}
+	return term, clocks, nil
+}
+
+func (g *Group) askTerm(m Member, answers chan<- termAnswer) {
+	frame := peer.NewFrame(4)
+	frame.Uint(m.Number)
+	g.host.network.Link(m.Node).Go(peer.KindTerm, frame, func(reply []byte, _ error) {
+		r := codec.NewReader(reply)
+		answers <- termAnswer{from: m, term: r.Uint(), clock: r.Int()}
+	})
+}
+
+func (g *Group) serveTerm(_ *codec.Reader, reply peer.Replier) {
+	frame := peer.NewFrame(16)
+	frame.Uint(g.raft.CurrentTerm())
+	frame.Int(time.Now().UnixNano())
+	reply.Send(frame, nil)
+}

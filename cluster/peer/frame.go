@@ -1,0 +1,108 @@
+package peer
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/flotilla-kv/flotilla/fsm/codec"
+)
+
+// A Kind says what a frame or a stream is for. The numbers are part of the protocol.
+type Kind uint8
+
+// The kinds of frames.
+const (
+	kindReply Kind = iota
+	kindError
+	kindPing
+	KindAppend  // Raft's AppendEntries.
+	KindVote    // Raft's RequestVote.
+	KindPreVote // Raft's RequestPreVote.
+	KindElect   // Raft's TimeoutNow.
+	KindTerm    // A replica's term and its node's clock.
+	KindPoll    // A replica's view of its leader and its log.
+	KindReport  // The state of all a node's replicas.
+	KindLead    // Asks a leader to hand over.
+	KindPublish // A pub/sub message.
+)
+
+// The kinds of streams, each of which is a connection of its own.
+const (
+	streamLink Kind = iota + 128
+	streamGossip
+	StreamSnapshot
+	StreamFounding // The only kind that a node outside the cluster may open.
+)
+
+// A frame is a header and a payload. A reply has the id of its call; id zero wants none.
+//
+//	payload length, 4 bytes  kind  id, 4 bytes  payload
+const (
+	headerBytes   = 9
+	maxFrameBytes = 64 << 20
+)
+
+// NewFrame returns a frame to write a payload of about size bytes to.
+func NewFrame(size int) codec.Writer {
+	return codec.Writer{Buf: make([]byte, headerBytes, headerBytes+size)}
+}
+
+// JSONFrame returns a frame holding v, for messages that are too rare for speed to matter.
+func JSONFrame[T any](v T) (codec.Writer, error) {
+	payload, err := json.Marshal(v)
+	frame := NewFrame(len(payload))
+	frame.Buf = append(frame.Buf, payload...)
+	return frame, err
+}
+
+func finish(frame codec.Writer, kind Kind, id uint32) []byte {
+	binary.LittleEndian.PutUint32(frame.Buf, uint32(len(frame.Buf)-headerBytes))
+	frame.Buf[4] = byte(kind)
+	binary.LittleEndian.PutUint32(frame.Buf[5:], id)
+	return frame.Buf
+}
+
+// A frameReader reads frames of up to limit bytes, each into a buffer of its own.
+type frameReader struct {
+	r      io.Reader
+	limit  uint32
+	header [headerBytes]byte
+}
+
+func (fr *frameReader) read() (kind Kind, id uint32, payload []byte, err error) {
+	if _, err := io.ReadFull(fr.r, fr.header[:]); err != nil {
+		return 0, 0, nil, err
+	}
+	length := binary.LittleEndian.Uint32(fr.header[:])
+	if length > fr.limit {
+		return 0, 0, nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", length, fr.limit)
+	}
+	payload = make([]byte, length)
+	_, err = io.ReadFull(fr.r, payload)
+	return Kind(fr.header[4]), binary.LittleEndian.Uint32(fr.header[5:]), payload, err
+}
+
+// maxMessageBytes bounds a JSON message on a stream. The largest is the cluster's state.
+const maxMessageBytes = 8 << 20
+
+// WriteMessage writes v to a stream.
+func WriteMessage[T any](w io.Writer, v T) error {
+	frame, err := JSONFrame(v)
+	if err == nil {
+		_, err = w.Write(finish(frame, kindReply, 0))
+	}
+	return err
+}
+
+// ReadMessage reads what WriteMessage wrote, and nothing beyond it.
+func ReadMessage[T any](r io.Reader) (T, error) { return readMessage[T](r, maxMessageBytes) }
+
+func readMessage[T any](r io.Reader, limit uint32) (v T, err error) {
+	_, _, payload, err := (&frameReader{r: r, limit: limit}).read()
+	if err == nil {
+		err = json.Unmarshal(payload, &v)
+	}
+	return v, err
+}

@@ -1,0 +1,320 @@
+// Package peer connects a node to the others: links that carry calls, streams for bulk
+// data, and gossip. All of it shares one port, the client port plus PortOffset.
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/signal"
+)
+
+const (
+	// PortOffset is how far a node's peer port is above its client port.
+	PortOffset = 10000
+	// Version is the version of the peer protocol. Nodes must have the same.
+	Version = 1
+
+	dialTimeout       = time.Second
+	handshakeTimeout  = 5 * time.Second
+	maxHandshakeBytes = 4 << 10
+	// maxInbound bounds the connections to the peer port. Each peer keeps two, plus streams.
+	maxInbound = 4096
+)
+
+// A NodeID names a node for as long as it keeps its data folder.
+type NodeID string
+
+// Short returns enough of the id for people to tell nodes apart.
+func (id NodeID) Short() string { return string(id[:min(8, len(id))]) }
+
+// A handshake opens every connection, so that nothing meant for another cluster or for
+// a former owner of this address is ever acted on. The answer is a refusal, or "".
+type handshake struct {
+	Version int    `json:"version"`
+	Kind    Kind   `json:"kind"`
+	Cluster string `json:"cluster"`
+	From    NodeID `json:"from"`
+	Addr    string `json:"addr"`
+	To      NodeID `json:"to,omitempty"`
+}
+
+// A Network is one node's end of all its peer connections.
+type Network struct {
+	// Changed is raised when a link comes up or goes down.
+	Changed signal.Broadcast
+
+	self     NodeID
+	addr     string
+	log      *slog.Logger
+	listener *net.TCPListener
+	ctx      context.Context
+	stop     context.CancelFunc
+	tasks    sync.WaitGroup
+	queued   atomic.Int64
+	handlers [256]atomic.Pointer[Handler]
+	streams  [256]atomic.Pointer[StreamHandler]
+
+	mu      sync.RWMutex
+	cluster string // Empty until Open.
+	links   map[NodeID]*Link
+	addrs   map[NodeID]string // Client addresses, as the nodes themselves gave them.
+	caller  string            // See Caller.
+}
+
+// A StreamHandler serves a stream, which is closed when it returns or the network closes.
+type StreamHandler func(conn *net.TCPConn)
+
+// Addr returns the peer address that goes with a client address.
+func Addr(clientAddr string) (string, error) {
+	host, portText, err := net.SplitHostPort(clientAddr)
+	if err != nil {
+		return "", err
+	}
+	port, err := strconv.Atoi(portText)
+	if err != nil || port < 1 || port+PortOffset > 65535 {
+		return "", fmt.Errorf("address %s: the port must be from 1 to %d, as peers use that port plus %d",
+			clientAddr, 65535-PortOffset, PortOffset)
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port+PortOffset)), nil
+}
+
+// Listen starts the network of the node self, whose clients connect to bind and know it as
+// addr. Until Open it accepts only StreamFounding.
+func Listen(self NodeID, bind, addr string, log *slog.Logger) (*Network, error) {
+	peerBind, err := Addr(bind)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", peerBind)
+	if err != nil {
+		return nil, fmt.Errorf("peer port: %w", err)
+	}
+	n := &Network{
+		self: self, addr: addr, log: log, listener: listener.(*net.TCPListener),
+		links: map[NodeID]*Link{}, addrs: map[NodeID]string{},
+	}
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	n.HandleStream(streamLink, n.serveLink)
+	n.Handle(kindPing, func(_ []byte, reply Replier) { reply.Send(NewFrame(0), nil) })
+	n.tasks.Go(n.accept)
+	return n, nil
+}
+
+// Open makes the node part of a cluster, whose other nodes it then accepts.
+func (n *Network) Open(cluster string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cluster = cluster
+}
+
+// Self returns this node's id.
+func (n *Network) Self() NodeID { return n.self }
+
+// SelfAddr returns this node's client address.
+func (n *Network) SelfAddr() string { return n.addr }
+
+// Caller returns the client address of a node that dialled this one as a member of its
+// cluster before Open, or "". It tells a wiped node that it has a cluster to go back to.
+func (n *Network) Caller() string {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return n.caller
+}
+
+// HandleStream sets the handler for a kind of stream.
+func (n *Network) HandleStream(kind Kind, handler StreamHandler) { n.streams[kind].Store(&handler) }
+
+// Close ends every connection, and waits for their handlers.
+func (n *Network) Close() {
+	n.mu.Lock()
+	n.stop()
+	n.mu.Unlock()
+	_ = n.listener.Close()
+	n.tasks.Wait()
+}
+
+func (n *Network) accept() {
+	seats := make(chan struct{}, maxInbound)
+	for {
+		conn, err := n.listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			n.log.Warn("cannot accept a peer", "error", err)
+			time.Sleep(100 * time.Millisecond) // Out of files, most likely. Let some close.
+			continue
+		}
+		select {
+		case seats <- struct{}{}:
+			n.tasks.Go(func() {
+				n.serve(conn)
+				<-seats
+			})
+		default:
+			_ = conn.Close()
+		}
+	}
+}
+
+func (n *Network) serve(conn *net.TCPConn) {
+	defer conn.Close()
+	defer context.AfterFunc(n.ctx, func() { _ = conn.Close() })()
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	hello, err := readMessage[handshake](conn, maxHandshakeBytes)
+	if err != nil {
+		return
+	}
+	handler, refusal := n.admit(hello)
+	if WriteMessage(conn, refusal) == nil && handler != nil {
+		_ = conn.SetDeadline(time.Time{})
+		(*handler)(conn)
+	}
+}
+
+func (n *Network) admit(hello handshake) (handler *StreamHandler, refusal string) {
+	n.mu.Lock()
+	cluster := n.cluster
+	if cluster == "" && hello.Cluster != "" && hello.Kind == streamLink {
+		n.caller = hello.Addr
+	}
+	n.mu.Unlock()
+	handler = n.streams[hello.Kind].Load()
+	switch {
+	case hello.Version != Version:
+		return nil, fmt.Sprintf("it speaks peer protocol %d, not %d", Version, hello.Version)
+	case hello.Kind != StreamFounding && cluster == "", handler == nil:
+		return nil, refusalStarting
+	case hello.Kind == StreamFounding:
+		return handler, ""
+	case hello.Cluster != cluster:
+		return nil, "it belongs to another cluster"
+	case hello.To != "" && hello.To != n.self:
+		return nil, "it is another node now"
+	}
+	n.learn(hello.From, hello.Addr)
+	return handler, ""
+}
+
+const refusalStarting = "it is starting"
+
+// A RefusedError says why the node at an address would not talk.
+type RefusedError struct{ Addr, Reason string }
+
+func (e *RefusedError) Error() string { return "the node at " + e.Addr + " refused: " + e.Reason }
+
+// Dial opens a stream to whichever node has a client address. A name is resolved each time.
+func (n *Network) Dial(ctx context.Context, clientAddr string, kind Kind) (*net.TCPConn, error) {
+	return n.dialNode(ctx, clientAddr, "", kind)
+}
+
+func (n *Network) dialNode(ctx context.Context, clientAddr string, to NodeID, kind Kind) (*net.TCPConn, error) {
+	addr, err := Addr(clientAddr)
+	if err != nil {
+		return nil, err
+	}
+	return n.dial(ctx, addr, to, kind)
+}
+
+func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kind) (*net.TCPConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", peerAddr)
+	if err != nil {
+		return nil, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	n.mu.RLock()
+	hello := handshake{Version: Version, Kind: kind, Cluster: n.cluster, From: n.self, Addr: n.addr, To: to}
+	n.mu.RUnlock()
+	var refusal string
+	if err = WriteMessage(conn, hello); err == nil {
+		refusal, err = readMessage[string](conn, maxHandshakeBytes)
+	}
+	if !keep() {
+		err = ctx.Err()
+	} else if refusal != "" {
+		err = &RefusedError{Addr: peerAddr, Reason: refusal}
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn.(*net.TCPConn), nil
+}
+
+// learn notes the address that a node gave for itself, which is a sign that it is up.
+func (n *Network) learn(node NodeID, addr string) {
+	n.mu.Lock()
+	n.addrs[node] = addr
+	link := n.links[node]
+	n.mu.Unlock()
+	link.redial()
+}
+
+// AddrOf returns a node's client address: the last that it gave, or else the one on record.
+func (n *Network) AddrOf(node NodeID) string {
+	if node == n.self {
+		return n.addr
+	}
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return n.addrs[node]
+}
+
+// SetPeers keeps a link to each of the nodes, which it is given the recorded addresses of,
+// and to no others.
+func (n *Network) SetPeers(recorded map[NodeID]string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for node, link := range n.links {
+		if _, wanted := recorded[node]; !wanted {
+			link.stop()
+			delete(n.links, node)
+			delete(n.addrs, node)
+		}
+	}
+	for node, addr := range recorded {
+		if node == n.self || n.ctx.Err() != nil {
+			continue
+		}
+		link := n.links[node]
+		if n.addrs[node] == "" || (link != nil && link.recorded != addr) {
+			n.addrs[node] = addr
+		}
+		if link == nil {
+			link = n.startLink(node)
+			n.links[node] = link
+		}
+		link.recorded = addr
+	}
+	n.Changed.Raise()
+}
+
+// Link returns the link to a node. It is nil, which is a link that is down, for a stranger.
+func (n *Network) Link(node NodeID) *Link {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return n.links[node]
+}
+
+// Links returns the links to all peers.
+func (n *Network) Links() []*Link {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	links := make([]*Link, 0, len(n.links))
+	for _, link := range n.links {
+		links = append(links, link)
+	}
+	return links
+}
+
+// Reachable reports whether node is this one, or one whose link is up.
+func (n *Network) Reachable(node NodeID) bool { return node == n.self || n.Link(node).Up() }

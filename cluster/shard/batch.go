@@ -1,0 +1,80 @@
+package shard
+
+import "github.com/flotilla-kv/flotilla/fsm"
+
+const (
+	// MaxRequestBytes is the size of the largest request, a whole transaction included.
+	MaxRequestBytes = 48 << 20
+	// MaxBlockingBytes is the size of the largest request that may block. Entries carry it
+	// again each time that it is tried.
+	MaxBlockingBytes = 256 << 10
+	// maxIdleReplyBytes is the largest buffer that a batch keeps for its next replies.
+	maxIdleReplyBytes = 64 << 10
+)
+
+// A Batch is one connection's run of requests for one shard. They run in order and in one
+// entry. A connection reuses its batches, and has each in flight at most once.
+type Batch struct {
+	// Requests must not change until the batch is complete. One that may block must be alone.
+	Requests []fsm.Request
+	// Results has the outcomes of the requests, valid until the batch is next used.
+	Results []fsm.Result
+	// Index is the log index of the last entry that carried the batch.
+	Index uint64
+	// Waiter is set when the batch's request has become Blocked.
+	Waiter *Waiter
+
+	done    chan struct{}
+	reader  fsm.Reader
+	replies []byte
+}
+
+// NewBatch returns an empty batch.
+func NewBatch() *Batch { return &Batch{done: make(chan struct{}, 1)} }
+
+// Wait returns when a batch that was submitted is complete. Only the shard completes one,
+// timeouts included, so that nothing ever writes to a batch that has been reused.
+func (b *Batch) Wait() { <-b.done }
+
+// unanswered returns the requests that have no result yet.
+func (b *Batch) unanswered() []fsm.Request { return b.Requests[len(b.Results):] }
+
+// ReadOnly reports whether the batch can be given to Read.
+func (b *Batch) ReadOnly() bool {
+	for i := range b.Requests {
+		if !b.Requests[i].ReadOnly() {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *Batch) fail(fate fsm.Fate) {
+	if b.ReadOnly() {
+		fate = fsm.NotLeader // Reads are always safe to try again.
+	}
+	for range b.unanswered() {
+		b.Results = append(b.Results, fsm.Result{Fate: fate})
+	}
+}
+
+// Submit sends a batch through the log, and does not wait for it. The queue needs no limit of
+// its own: a connection reads no further until its batches are complete.
+func (s *Shard) Submit(b *Batch) {
+	b.Results = b.Results[:0]
+	s.enqueue(b)
+}
+
+func (s *Shard) enqueue(b *Batch) {
+	s.mu.Lock()
+	closed := s.closed
+	if !closed {
+		s.queue = append(s.queue, b)
+	}
+	s.mu.Unlock()
+	if closed {
+		b.fail(fsm.NotLeader)
+		b.done <- struct{}{}
+	}
+	s.work.Ring()
+}

@@ -1,0 +1,47 @@
+package shard
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// While log time is ahead of a majority's clocks by more than aheadTolerance, it loses one
+	// part in slowdown.
+	aheadTolerance = 5 * time.Millisecond
+	slowdown       = 64
+)
+
+// A clock gives a leader the time for its entries. That time never goes back. It advances
+// with the monotonic clock, and jumps only to a time that a majority's wall clocks have
+// reached. Otherwise one wrong clock could expire every key, and then stop time for years.
+type clock struct{ setting atomic.Pointer[clockSetting] }
+
+type clockSetting struct {
+	nanos int64     // Log time, in Unix nanoseconds,
+	at    time.Time // at this monotonic time.
+	slow  bool
+}
+
+func (s *clockSetting) read(now time.Time) int64 {
+	elapsed := int64(now.Sub(s.at))
+	if s.slow {
+		elapsed -= elapsed / slowdown
+	}
+	return s.nanos + elapsed
+}
+
+// now returns the time in Unix milliseconds.
+func (c *clock) now() int64 { return c.setting.Load().read(time.Now()) / int64(time.Millisecond) }
+
+// reset starts a term from the time of the log's last entry.
+func (c *clock) reset(logMillis int64, now time.Time) {
+	c.setting.Store(&clockSetting{nanos: logMillis * int64(time.Millisecond), at: now})
+}
+
+// steer takes the voters' wall clocks, in ascending order, of which there are at least majority.
+func (c *clock) steer(clocks []int64, majority int, now time.Time) {
+	nanos := c.setting.Load().read(now)
+	reached, notPassed := clocks[len(clocks)-majority], clocks[majority-1]
+	c.setting.Store(&clockSetting{nanos: max(nanos, reached), at: now, slow: nanos > notPassed+int64(aheadTolerance)})
+}

@@ -1,0 +1,180 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/group"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/table"
+)
+
+const (
+	// maxEntryBytes is the size up to which an entry takes more batches. Larger entries would
+	// only delay the writes in them.
+	maxEntryBytes = 1 << 20
+	// A step of active expiry removes up to expiryStepKeys, and one more for each request in
+	// its entry, so that it keeps up with any load. Steps are expiryInterval apart unless the
+	// last one left work undone.
+	expiryStepKeys = 1000
+	expiryInterval = 50 * time.Millisecond
+)
+
+// A proposal is what one entry carries, in the order of its results.
+type proposal struct {
+	waiters []*Waiter
+	batches []*Batch
+	size    int
+	count   int // Of the batches' requests.
+}
+
+// proposeAll keeps one entry in flight. Whatever arrives meanwhile forms the next, so entries
+// grow with the load and a lone client waits for nothing.
+func (s *Shard) proposeAll(ctx context.Context) {
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	var p proposal
+	for ctx.Err() == nil {
+		term, ready := s.term.Load(), s.Ready()
+		s.gather(&p, term, ready)
+		if !ready {
+			s.fail(&p, fsm.NotLeader)
+		}
+		untilExpiry := time.Hour
+		if ready {
+			untilExpiry = s.expiry.wait(s.earliest.Load(), s.clock.now())
+		}
+		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || untilExpiry <= 0) {
+			s.propose(&p, term, untilExpiry <= 0)
+			continue
+		}
+		if untilExpiry < time.Hour {
+			timer.Reset(untilExpiry)
+		}
+		select {
+		case <-s.work:
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.gather(&p, 0, false)
+	s.fail(&p, fsm.NotLeader)
+}
+
+// gather fills p from the queue. If this replica is not ready, it takes all of the queue.
+func (s *Shard) gather(p *proposal, term uint64, ready bool) {
+	clear(p.batches)
+	*p = proposal{batches: p.batches[:0]}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Waiters may have missed a change that another leader made, so they never outlast a term.
+	if !ready || term != s.waiters.term {
+		s.waiters.dismiss(term, fsm.NotLeader)
+	}
+	for _, b := range s.queue {
+		size := 0
+		for i := range b.unanswered() {
+			size += b.unanswered()[i].Size()
+		}
+		if ready && len(p.batches) > 0 && p.size+size > maxEntryBytes {
+			break
+		}
+		p.batches, p.size, p.count = append(p.batches, b), p.size+size, p.count+len(b.unanswered())
+	}
+	s.queue = slices.Delete(s.queue, 0, len(p.batches))
+	s.waiters.board(p)
+}
+
+func (s *Shard) propose(p *proposal, term uint64, expire bool) {
+	var entry fsm.Entry
+	entry.Buf = group.NewEntry(p.size + 64)
+	now := s.clock.now()
+	entry.Begin(fsm.Header{Now: now, Seed: rand.Uint64(), MaxBytes: s.Bytes() + s.cfg.Headroom()})
+	for _, w := range p.waiters {
+		entry.AddWaiter(&w.request, &w.wait)
+	}
+	if expire {
+		entry.AddExpiry(expiryStepKeys + p.count)
+		s.expiry.last = now
+	}
+	for _, b := range p.batches {
+		for i := range b.unanswered() {
+			entry.AddRequest(&b.unanswered()[i])
+		}
+	}
+
+	s.inFlight = p
+	if err := s.Group.Propose(term, entry.Buf); errors.Is(err, group.ErrNotLeader) {
+		s.fail(p, fsm.NotLeader)
+	} else if err != nil {
+		s.fail(p, fsm.Unknown)
+	}
+}
+
+// complete hands out what applying p produced. It runs in Apply, which saves the clients a
+// wait for the proposer to wake.
+func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
+	for _, message := range outcome.Messages {
+		s.cfg.Publish(message)
+	}
+	results := outcome.Results[len(p.waiters):]
+	s.mu.Lock()
+	for _, b := range p.batches {
+		n := len(b.unanswered())
+		b.Results, b.Index, results = append(b.Results, results[:n]...), index, results[n:]
+		if last := len(b.Results) - 1; b.Results[last].Fate == fsm.Blocked {
+			b.Waiter = s.waiters.add(&b.Requests[last], b.Results[last].Wait)
+		}
+	}
+	// Only this goroutine changes the state, so it may read it without the lock.
+	s.waiters.wake(outcome.Changes, s.state.Keys())
+	for i, w := range p.waiters {
+		s.waiters.land(w, outcome.Results[i], index)
+	}
+	s.mu.Unlock()
+	for _, b := range p.batches {
+		b.done <- struct{}{}
+	}
+}
+
+func (s *Shard) fail(p *proposal, fate fsm.Fate) {
+	s.mu.Lock()
+	for _, w := range p.waiters {
+		if w.request.ReadOnly() {
+			s.waiters.land(w, fsm.Result{Fate: fsm.NotLeader}, 0)
+		} else {
+			s.waiters.land(w, fsm.Result{Fate: fate}, 0)
+		}
+	}
+	if fate == fsm.Unknown { // The entry may yet be applied, and nobody would wake them.
+		s.waiters.dismiss(s.waiters.term, fsm.NotLeader)
+	}
+	s.mu.Unlock()
+	for _, b := range p.batches {
+		b.fail(fate)
+		b.done <- struct{}{}
+	}
+}
+
+// expiry paces active expiry.
+type expiry struct {
+	last int64 // The log time of the last step.
+}
+
+// wait returns how long it is until the next step, given when the first key falls due.
+func (e *expiry) wait(earliest, now int64) time.Duration {
+	switch {
+	case earliest == table.Never:
+		return time.Hour
+	case earliest < min(e.last, now):
+		return 0
+	}
+	millis := max(earliest-now, e.last-now+expiryInterval.Milliseconds()-1)
+	return time.Duration(min(millis, time.Minute.Milliseconds())+1) * time.Millisecond
+}

@@ -1,0 +1,222 @@
+// Package shard runs requests on one replica of one shard. It packs the writes of all
+// connections into entries, confirms reads, keeps blocked requests and drives expiry.
+// It knows no single command.
+package shard
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/group"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+)
+
+const (
+	steerInterval = time.Second
+	// maxReadBytes is how many bytes of replies one Read gathers, so that they can be sent
+	// before more are made.
+	maxReadBytes = 1 << 20
+)
+
+// Config describes a shard's replica.
+type Config struct {
+	// Group is the replica's configuration, without a Machine.
+	Group group.Config
+	// State is the shard's state before its first entry.
+	State *fsm.State
+	// Headroom returns how many more bytes of data the node may hold. It may be negative.
+	Headroom func() int64
+	// Publish delivers a message of a request that this replica proposed, in the log's order.
+	Publish func(commands.Message)
+	// Changed is called when Ready may have changed.
+	Changed func()
+}
+
+// A Shard is this node's replica of a shard.
+type Shard struct {
+	Group *group.Group
+
+	cfg   Config
+	log   *slog.Logger
+	clock clock
+	term  atomic.Uint64 // The term that the clock has been set for.
+	stop  context.CancelFunc
+	tasks sync.WaitGroup
+
+	stateMu  sync.RWMutex
+	state    *fsm.State
+	applier  fsm.Applier
+	bytes    atomic.Int64 // These three follow the state, for those who cannot wait for its lock.
+	earliest atomic.Int64
+	logTime  atomic.Int64
+
+	work     signal.Bell
+	inFlight *proposal // Set by the proposer before it proposes, and read by Apply.
+	expiry   expiry
+
+	mu      sync.Mutex
+	queue   []*Batch
+	waiters waiters
+	closed  bool
+}
+
+// Start opens a shard's replica.
+func Start(host *group.Host, cfg Config) (*Shard, error) {
+	s := &Shard{cfg: cfg, log: cfg.Group.Log, state: cfg.State, work: signal.NewBell()}
+	s.cfg.State = nil // A restored snapshot must not leave the old state alive.
+	s.noteState()
+	cfg.Group.Machine = machine{s}
+	var err error
+	if s.Group, err = host.Start(cfg.Group); err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.tasks.Go(func() { s.followLeadership(ctx) })
+	s.tasks.Go(func() { s.proposeAll(ctx) })
+	return s, nil
+}
+
+// Close stops the replica. Every request that it holds is completed.
+func (s *Shard) Close() {
+	s.stop()
+	s.Group.Close()
+	s.tasks.Wait()
+}
+
+// Ready reports whether this replica leads, and can take requests.
+func (s *Shard) Ready() bool {
+	term, leading := s.Group.Leading()
+	return leading && term == s.term.Load()
+}
+
+// followLeadership sets the clock at the start of each term that this replica leads, and
+// steers it while that lasts.
+func (s *Shard) followLeadership(ctx context.Context) {
+	for {
+		changed, pause := s.Group.Changed.Next(), steerInterval
+		if term, leading := s.Group.Leading(); leading {
+			clocks, majority, err := s.Group.Clocks()
+			if term != s.term.Load() {
+				s.clock.reset(s.logTime.Load(), time.Now())
+			}
+			if err == nil && len(clocks) >= majority {
+				s.clock.steer(clocks, majority, time.Now())
+				if s.term.Swap(term) != term {
+					s.cfg.Changed()
+				}
+			} else {
+				pause /= 50
+			}
+		}
+		s.work.Ring()
+		select {
+		case <-time.After(pause):
+		case <-changed:
+			s.cfg.Changed()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Read runs read-only requests outside the log, after confirming that this replica leads.
+// It gives results to as many of the batch's requests as it can, at least one. Those from
+// the first that needs the log on, if there is one, go through the log.
+func (s *Shard) Read(b *Batch) {
+	b.Results = b.Results[:0]
+	if term, err := s.Group.Confirm(); err != nil || term != s.term.Load() {
+		b.fail(fsm.NotLeader)
+		return
+	}
+	now := s.clock.now()
+	if b.replies = b.replies[:0]; cap(b.replies) > maxIdleReplyBytes {
+		b.replies = nil
+	}
+	needsLog := false
+	s.stateMu.RLock()
+	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
+		var result fsm.Result
+		result, b.replies = b.reader.Read(s.state, &b.Requests[i], now, rand.Uint64(), b.replies)
+		if needsLog = result.Fate == fsm.NeedsLog; !needsLog {
+			b.Results = append(b.Results, result)
+		}
+	}
+	s.stateMu.RUnlock()
+	if needsLog {
+		s.enqueue(b)
+		b.Wait()
+	}
+}
+
+// Stats are the figures of a replica's data.
+type Stats struct {
+	Databases [keyspace.Databases]keyspace.Stats
+	Expired   int64
+}
+
+// Stats returns the figures of the data as this replica has it.
+func (s *Shard) Stats() Stats {
+	s.stateMu.RLock()
+	defer s.stateMu.RUnlock()
+	stats := Stats{Expired: s.state.Keys().Expired()}
+	for db := range stats.Databases {
+		stats.Databases[db] = s.state.Keys().Stats(uint8(db))
+	}
+	return stats
+}
+
+// Bytes estimates the memory that the data takes.
+func (s *Shard) Bytes() int64 { return s.bytes.Load() }
+
+func (s *Shard) noteState() {
+	s.bytes.Store(int64(s.state.Keys().Bytes()))
+	s.earliest.Store(s.state.Keys().Earliest())
+	s.logTime.Store(s.state.Now())
+}
+
+// machine is the shard as its group sees it.
+type machine struct{ *Shard }
+
+func (m machine) Apply(entry group.Entry) error {
+	m.stateMu.Lock()
+	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
+	m.noteState()
+	m.stateMu.Unlock()
+	if err != nil {
+		return err
+	}
+	for _, cause := range outcome.Panics {
+		m.log.Error("a command panicked; this is a bug", "index", entry.Index, "panic", cause)
+	}
+	if entry.Proposed {
+		m.complete(m.inFlight, entry.Index, &outcome)
+	}
+	return nil
+}
+
+func (m machine) Snapshot() func(io.Writer) error {
+	m.stateMu.Lock()
+	defer m.stateMu.Unlock()
+	return m.state.Clone().Save
+}
+
+func (m machine) Restore(r io.Reader) error {
+	state, err := fsm.Load(r)
+	if err != nil {
+		return err
+	}
+	m.stateMu.Lock()
+	defer m.stateMu.Unlock()
+	m.state, m.applier = state, fsm.Applier{}
+	m.noteState()
+	return nil
+}

@@ -1,0 +1,186 @@
+package shard
+
+import (
+	"bytes"
+	"cmp"
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+)
+
+// maxWaiterBytes is the most that waiters add to one entry. The rest go in the next.
+const maxWaiterBytes = 4 << 20
+
+// A Waiter is a request that is blocked on keys. Waiters live on the leader, not in the log.
+// Each rides in the entries that may serve it: those with a write to one of its keys, and
+// the one after a change that it was not there for.
+type Waiter struct {
+	// Done receives the final result, exactly once. Its fate is Blocked after Cancel.
+	Done chan fsm.Result
+	// Index is the log index that served the waiter, once Done has said so.
+	Index uint64
+
+	request fsm.Request
+	wait    commands.Wait
+	arrival uint64
+	places  map[fsm.WaitKey]*list.Element // Nil once it is done.
+
+	aboard, due, cancelled bool
+}
+
+// Timeout returns how long the request is willing to wait, or zero for ever.
+func (w *Waiter) Timeout() time.Duration { return w.wait.Timeout }
+
+// Cancel gives up waiting. If an attempt is in flight, Done still reports how that went.
+func (s *Shard) Cancel(w *Waiter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w.cancelled = true; !w.aboard && w.places != nil {
+		s.waiters.finish(w, fsm.Result{Fate: fsm.Blocked})
+	}
+}
+
+// waiters holds a leader's waiters. It is guarded by the shard's mu.
+type waiters struct {
+	term     uint64
+	arrivals uint64
+	queues   map[fsm.WaitKey]*list.List // Of *Waiter, in order of arrival.
+	due      []*Waiter
+}
+
+func (ws *waiters) add(r *fsm.Request, wait *commands.Wait) *Waiter {
+	ws.arrivals++
+	w := &Waiter{Done: make(chan fsm.Result, 1), request: *r, wait: *wait, arrival: ws.arrivals, places: map[fsm.WaitKey]*list.Element{}}
+	// They point into an entry, which they would keep alive.
+	w.wait.Keys, w.wait.Args = cloneAll(wait.Keys), cloneAll(wait.Args)
+	w.request.Cmds = []fsm.Cmd{{Spec: r.Cmds[0].Spec, DB: r.Cmds[0].DB, Args: w.wait.Args}}
+	if ws.queues == nil {
+		ws.queues = map[fsm.WaitKey]*list.List{}
+	}
+	for _, key := range wait.Keys {
+		at := fsm.WaitKey{DB: r.Cmds[0].DB, Key: string(key)}
+		if ws.queues[at] == nil {
+			ws.queues[at] = list.New()
+		}
+		if w.places[at] == nil {
+			w.places[at] = ws.queues[at].PushBack(w)
+		}
+	}
+	return w
+}
+
+func cloneAll(items [][]byte) [][]byte {
+	clones := make([][]byte, len(items))
+	for i, item := range items {
+		clones[i] = bytes.Clone(item)
+	}
+	return clones
+}
+
+func (ws *waiters) finish(w *Waiter, result fsm.Result) {
+	for at, place := range w.places {
+		if ws.queues[at].Remove(place); ws.queues[at].Len() == 0 {
+			delete(ws.queues, at)
+		}
+	}
+	w.places = nil
+	w.Done <- result
+}
+
+// dismiss ends all waits, while no entry is in flight, and starts on those of term.
+func (ws *waiters) dismiss(term uint64, fate fsm.Fate) {
+	for _, queue := range ws.queues {
+		for queue.Len() > 0 {
+			ws.finish(queue.Front().Value.(*Waiter), fsm.Result{Fate: fate})
+		}
+	}
+	ws.term, ws.due = term, nil
+}
+
+// board puts in p the waiters that are due, and for each write to a key as many of its
+// waiters as the write has arguments, since it can hardly add more elements than that.
+func (ws *waiters) board(p *proposal) {
+	if len(ws.queues) == 0 {
+		ws.due = nil
+		return
+	}
+	room := maxWaiterBytes
+	take := func(w *Waiter) {
+		if size := 2 * w.request.Size(); !w.aboard && w.places != nil && room > 0 {
+			w.aboard, w.due = true, false
+			p.waiters, p.size, room = append(p.waiters, w), p.size+size, room-size
+		}
+	}
+	for _, w := range ws.due {
+		take(w)
+	}
+	ws.due = slices.DeleteFunc(ws.due, func(w *Waiter) bool { return !w.due || w.places == nil })
+
+	for at, n := range ws.wanted(p.batches) {
+		for place := ws.queues[at].Front(); place != nil && n > 0; place, n = place.Next(), n-1 {
+			take(place.Value.(*Waiter))
+		}
+	}
+	slices.SortFunc(p.waiters, func(a, b *Waiter) int { return cmp.Compare(a.arrival, b.arrival) })
+}
+
+// wanted counts, for each key with waiters, the arguments of the writes that name it.
+func (ws *waiters) wanted(batches []*Batch) map[fsm.WaitKey]int {
+	counts := map[fsm.WaitKey]int{}
+	var keys [][]byte
+	for _, b := range batches {
+		for _, r := range b.unanswered() {
+			for _, cmd := range r.Cmds {
+				if !cmd.Spec.Has(spec.Write) {
+					continue
+				}
+				keys = cmd.Spec.AppendKeys(keys[:0], cmd.Args)
+				for _, key := range keys {
+					if ws.queues[fsm.WaitKey{DB: cmd.DB, Key: string(key)}] != nil {
+						counts[fsm.WaitKey{DB: cmd.DB, Key: string(key)}] += len(cmd.Args)
+					}
+				}
+			}
+		}
+	}
+	return counts
+}
+
+// wake marks as due the waiters that an entry's changes concern, if they were not aboard it.
+func (ws *waiters) wake(changes []keyspace.Change, keys *keyspace.Keyspace) {
+	if len(ws.queues) == 0 {
+		return
+	}
+	seen := map[*list.List]bool{}
+	visit := func(at fsm.WaitKey, queue *list.List, evenAboard bool) {
+		holds := keys.TypeOf(at.DB, []byte(at.Key))
+		for place := queue.Front(); place != nil; place = place.Next() {
+			if w := place.Value.(*Waiter); !w.due && (evenAboard || !w.aboard) && w.wait.WakesFor(holds) {
+				w.due, ws.due = true, append(ws.due, w)
+			}
+		}
+	}
+	for _, change := range changes {
+		if change.Key == nil { // A flush, which names no key.
+			for at, queue := range ws.queues {
+				visit(at, queue, true)
+			}
+		} else if queue := ws.queues[fsm.WaitKey{DB: change.DB, Key: string(change.Key)}]; queue != nil && !seen[queue] {
+			seen[queue] = true
+			visit(fsm.WaitKey{DB: change.DB, Key: string(change.Key)}, queue, false)
+		}
+	}
+}
+
+// land takes a waiter off an entry whose fate is known.
+func (ws *waiters) land(w *Waiter, result fsm.Result, index uint64) {
+	if w.aboard = false; result.Fate != fsm.Blocked || w.cancelled {
+		w.Index = index
+		ws.finish(w, result)
+	}
+}

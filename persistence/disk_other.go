@@ -1,0 +1,9 @@
+//go:build !linux
+
+package persistence
+
+import "os"
+
+func syncData(f *os.File) error { return f.Sync() }
+
+func preallocate(f *os.File, size int64) error { return f.Truncate(size) }

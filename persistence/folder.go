@@ -1,0 +1,159 @@
+// Package persistence keeps a node's data folder:
+//
+//	LOCK          held while a node runs
+//	node.json     the format, the node's id, and the last state of its cluster that it saw
+//	votes.db      each replica's term and vote
+//	log/          one journal that holds the Raft logs of all the node's replicas
+//	replicas/N/   the latest snapshot of replica number N
+package persistence
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+)
+
+// Format is the version of the folder's layout, and of the journal's records.
+const Format = 1
+
+const (
+	lockName     = "LOCK"
+	identityName = "node.json"
+	votesName    = "votes.db"
+	journalName  = "log"
+	replicasName = "replicas"
+)
+
+// ErrDamaged means that stored data is missing or is not what was written.
+var ErrDamaged = errors.New("the data is damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A Folder is a data folder that this process has locked.
+type Folder struct {
+	path string
+	lock *flock.Flock
+
+	mu       sync.Mutex
+	identity identity
+}
+
+type identity struct {
+	Format   int             `json:"format"`
+	Checksum uint32          `json:"checksum"`
+	Node     string          `json:"node"`
+	Cluster  json.RawMessage `json:"cluster,omitempty"`
+}
+
+func (id *identity) checksum() uint32 {
+	return crc32.Update(crc32.Checksum([]byte(id.Node), castagnoli), castagnoli, id.Cluster)
+}
+
+// OpenFolder locks the folder at path. An empty or missing one is given a new node id.
+// A folder that cannot be used is left as it is.
+func OpenFolder(path string) (*Folder, error) {
+	f := &Folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
+	if err := f.open(); err != nil {
+		_ = f.Close()
+		return nil, fmt.Errorf("data folder %s: %w", path, err)
+	}
+	return f, nil
+}
+
+func (f *Folder) open() error {
+	// Look before locking, as taking the lock can itself add a file.
+	if _, err := f.readIdentity(); err != nil {
+		return err
+	}
+	if err := makeDir(f.path); err != nil {
+		return err
+	}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.New("it is locked by another running node")
+	}
+	var err error
+	if f.identity, err = f.readIdentity(); err != nil || f.identity.Node != "" {
+		return err
+	}
+	return f.writeIdentity(identity{Node: NewID()})
+}
+
+// readIdentity returns the zero identity for a folder that holds no node.
+func (f *Folder) readIdentity() (id identity, err error) {
+	text, err := os.ReadFile(filepath.Join(f.path, identityName))
+	if errors.Is(err, fs.ErrNotExist) {
+		for _, name := range []string{votesName, journalName, replicasName} {
+			if _, err := os.Stat(filepath.Join(f.path, name)); err == nil {
+				return id, fmt.Errorf("%w: it holds %s but no %s", ErrDamaged, name, identityName)
+			}
+		}
+		return id, nil
+	} else if err != nil {
+		return id, err
+	}
+	err = json.Unmarshal(text, &id)
+	switch {
+	case id.Format > Format:
+		return id, fmt.Errorf("it has the newer format %d, and this release reads format %d: upgrade Flotilla", id.Format, Format)
+	case err != nil || id.Format != Format || id.Node == "" || id.Checksum != id.checksum():
+		return id, fmt.Errorf("%w: %s fails its checksum", ErrDamaged, identityName)
+	}
+	return id, nil
+}
+
+func (f *Folder) writeIdentity(id identity) error {
+	id.Format, id.Checksum = Format, id.checksum()
+	text, err := json.Marshal(id)
+	if err == nil {
+		err = replaceFile(filepath.Join(f.path, identityName), text)
+	}
+	if err == nil {
+		f.identity = id
+	}
+	return err
+}
+
+// NewID returns a random id of 40 hex digits, the form that Redis clients expect of a node.
+func NewID() string {
+	var id [20]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return hex.EncodeToString(id[:])
+}
+
+// Path returns where the folder is.
+func (f *Folder) Path() string { return f.path }
+
+// Node returns the node's id.
+func (f *Folder) Node() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.identity.Node
+}
+
+// Cluster returns what SaveCluster last stored, or nil.
+func (f *Folder) Cluster() []byte {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.identity.Cluster
+}
+
+// SaveCluster durably replaces the stored state of the cluster, as json.Marshal wrote it.
+func (f *Folder) SaveCluster(state []byte) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.writeIdentity(identity{Node: f.identity.Node, Cluster: state})
+}
+
+// Close releases the lock.
+func (f *Folder) Close() error { return f.lock.Close() }

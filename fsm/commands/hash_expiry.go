@@ -28,8 +28,6 @@ const (
 	fieldDeleted    = 2
 )
 
-const errFieldCount resp.Error = "ERR Number of fields must be a positive integer"
-
 // parseFieldNames reads "FIELDS numfields field...", which is at least two arguments.
 func parseFieldNames(args [][]byte, badCount resp.Error) ([][]byte, error) {
 	if !is(args[0], "fields") {
@@ -117,42 +115,13 @@ func (e *fieldExpiry) applyTo(hash *value.Hash, name []byte, now int64) (outcome
 	}
 }
 
-func fieldExpiryGet(form expiryForm) Handler {
-	return func(c *Ctx, args [][]byte) error {
-		hash, err := read[*value.Hash](c, args[1])
-		if err != nil {
-			return err
-		}
-		names, err := parseFieldNames(args[2:], errFieldCount)
-		if err != nil {
-			return err
-		}
-		c.Out.Array(len(names))
-		for _, name := range names {
-			switch field, found := hash.Get(name); {
-			case !found:
-				c.Out.Int(fieldAbsent)
-			case field.Deadline == 0:
-				c.Out.Int(fieldPersistent)
-			default:
-				// Unlike a key's, a field's seconds are rounded up.
-				c.Out.Int64((field.Deadline - form.origin(c) + form.unitMs - 1) / form.unitMs)
-			}
-		}
-		return nil
-	}
-}
-
-func hpersist(c *Ctx, args [][]byte) error {
-	hash, err := edit[*value.Hash](c, args[1])
+// replyPerDeadline answers "FIELDS numfields field..." with a number for each field, which
+// answer gives if the field has a deadline.
+func replyPerDeadline(c *Ctx, hash *value.Hash, args [][]byte, answer func(name []byte, deadline int64) int64) error {
+	names, err := parseFieldNames(args, "ERR Number of fields must be a positive integer")
 	if err != nil {
 		return err
 	}
-	names, err := parseFieldNames(args[2:], errFieldCount)
-	if err != nil {
-		return err
-	}
-	changed := false
 	c.Out.Array(len(names))
 	for _, name := range names {
 		switch field, found := hash.Get(name); {
@@ -161,13 +130,38 @@ func hpersist(c *Ctx, args [][]byte) error {
 		case field.Deadline == 0:
 			c.Out.Int(fieldPersistent)
 		default:
-			hash.SetDeadline(name, 0)
-			changed = true
-			c.Out.Int(fieldUpdated)
+			c.Out.Int64(answer(name, field.Deadline))
 		}
 	}
+	return nil
+}
+
+func fieldExpiryGet(form expiryForm) Handler {
+	return func(c *Ctx, args [][]byte) error {
+		hash, err := read[*value.Hash](c, args[1])
+		if err != nil {
+			return err
+		}
+		return replyPerDeadline(c, hash, args[2:], func(_ []byte, deadline int64) int64 {
+			// Unlike a key's, a field's seconds are rounded up.
+			return (deadline - form.origin(c) + form.unitMs - 1) / form.unitMs
+		})
+	}
+}
+
+func hpersist(c *Ctx, args [][]byte) error {
+	hash, err := edit[*value.Hash](c, args[1])
+	if err != nil {
+		return err
+	}
+	changed := false
+	err = replyPerDeadline(c, hash, args[2:], func(name []byte, _ int64) int64 {
+		hash.SetDeadline(name, 0)
+		changed = true
+		return fieldUpdated
+	})
 	if changed {
 		c.Keys.Changed(args[1], "hpersist")
 	}
-	return nil
+	return err
 }

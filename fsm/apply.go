@@ -132,7 +132,7 @@ func (a *Applier) offerChanges() {
 	for ; a.waiters != nil && a.offered < len(a.ctx.Keys.Changes); a.offered++ {
 		change := a.ctx.Keys.Changes[a.offered]
 		queue := a.waiters[WaitKey{change.DB, string(change.Key)}]
-		if len(queue) == 0 {
+		if len(queue) == 0 || change.Quiet {
 			continue
 		}
 		holds := a.state.keys.TypeOf(change.DB, change.Key)

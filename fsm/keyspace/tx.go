@@ -15,6 +15,7 @@ type Change struct {
 	DB    uint8
 	Key   []byte // Nil when the whole database was flushed.
 	Event string // Redis's name for the keyspace event, such as "set" or "lpush".
+	Quiet bool   // It came from Amended: it wakes no waiter, and invalidates no cache.
 }
 
 // A Tx is the gateway through which one request reads and changes keys.
@@ -121,6 +122,12 @@ func (tx *Tx) Changed(key []byte, event string) {
 	at := place{key: key, db: tx.DB}
 	tx.edits[tx.editOf(at)].changed = true
 	tx.record(at, event)
+}
+
+// Amended is Changed for bookkeeping that Redis does not count as changing the key, such as a
+// consumer group's. It aborts no WATCH and wakes no waiter. The event is empty if Redis has none.
+func (tx *Tx) Amended(key []byte, event string) {
+	tx.Changes = append(tx.Changes, Change{DB: tx.DB, Key: key, Event: event, Quiet: true})
 }
 
 // Put makes key hold it, whatever it held before. An object must be new, a clone, or from

@@ -110,19 +110,19 @@ func unknownError(args [][]byte) error {
 		args = [][]byte{nil}
 	}
 	if c := find(nil, args[0]); c != nil {
-		return resp.Error("ERR unknown subcommand " + quote(args[1], maxQuoteBytes) + ". Try " + c.Title() + " HELP.")
+		return resp.Error("ERR unknown subcommand " + Quote(args[1], maxQuoteBytes) + ". Try " + c.Title() + " HELP.")
 	}
 	var rest string
 	for i := 1; i < len(args) && len(rest) < maxQuoteBytes; i++ {
-		rest += quote(args[i], maxQuoteBytes-len(rest)) + " "
+		rest += Quote(args[i], maxQuoteBytes-len(rest)) + " "
 	}
-	return resp.Error("ERR unknown command " + quote(args[0], maxQuoteBytes) + ", with args beginning with: " + rest)
+	return resp.Error("ERR unknown command " + Quote(args[0], maxQuoteBytes) + ", with args beginning with: " + rest)
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
-// quote shows a client's text as Redis does: on one line, up to a zero byte or the limit.
-func quote(text []byte, limit int) string {
+// Quote shows a client's text as Redis does: on one line, up to a zero byte or the limit.
+func Quote(text []byte, limit int) string {
 	text, _, _ = bytes.Cut(text[:min(len(text), limit)], []byte{0})
 	return "'" + lineBreaks.Replace(string(text)) + "'"
 }

@@ -43,6 +43,8 @@ func New(t Type) Value {
 		return &Set{}
 	case TypeHash:
 		return &Hash{}
+	case TypeStream:
+		return &Stream{}
 	default:
 		return nil
 	}

@@ -49,7 +49,11 @@ func (w *watcher) checkCommand(step workload.Step) {
 	} else if command != nil && command.Has(spec.Write) && keys == nil {
 		keys = slices.Sorted(maps.Keys(w.seen))
 	}
-	w.check(brief(step.Command), databases, keys, w.content, func() {
+	view := w.content
+	if workload.RuleFor(step.Command).Unwatched {
+		view = w.typeOf
+	}
+	w.check(brief(step.Command), databases, keys, view, func() {
 		w.store.DB, w.store.Proto = uint8(step.DB), step.Proto
 		w.store.Do(step.Command...)
 	})

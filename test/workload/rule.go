@@ -21,6 +21,8 @@ type Rule struct {
 	Then    Command // Runs just after, to bring both sides back in step after a random write.
 	Skip    bool    // Never generate it: it builds something huge, or differs on purpose.
 	Racy    bool    // Generate it only where there is no oracle: clock or chance decides its effect.
+
+	Unwatched bool // As in Redis, it aborts a WATCH only by making or removing the key.
 }
 
 // RuleFor returns the rule for a command line.

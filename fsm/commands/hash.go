@@ -94,9 +94,9 @@ func hincrby(c *Ctx, args [][]byte) error {
 }
 
 func hincrbyfloat(c *Ctx, args [][]byte) error {
-	increment, ok := parseLongDouble(args[3])
-	if !ok {
-		return errNotFloat
+	increment, err := readLongDouble(c, args[3], errNotFloat)
+	if err != nil {
+		return err
 	}
 	if increment.IsInf() {
 		return resp.Error("ERR value is NaN or Infinity")
@@ -105,9 +105,9 @@ func hincrbyfloat(c *Ctx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	n, ok := parseLongDouble(field.Value)
-	if !ok {
-		return resp.Error("ERR hash value is not a float")
+	n, err := readLongDouble(c, field.Value, "ERR hash value is not a float")
+	if err != nil {
+		return err
 	}
 	sum, err := addLongDoubles(n, increment)
 	if err != nil {

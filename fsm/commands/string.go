@@ -227,10 +227,13 @@ func stringIncrByFloat(c *Ctx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	old, oldOK := parseLongDouble(stringNumber(&it, found))
-	increment, incrementOK := parseLongDouble(args[2])
-	if !oldOK || !incrementOK {
-		return errNotFloat
+	old, err := readLongDouble(c, stringNumber(&it, found), errNotFloat)
+	if err != nil {
+		return err
+	}
+	increment, err := readLongDouble(c, args[2], errNotFloat)
+	if err != nil {
+		return err
 	}
 	sum, err := addLongDoubles(old, increment)
 	if err != nil {

@@ -43,12 +43,15 @@ func TestStringPaddingIsChargedToTheRequest(t *testing.T) {
 		stringRepeatInTransaction(t, s, 3, "SETRANGE k 500000000 x", "DEL k"))
 }
 
-func TestLCSIsChargedToTheRequest(t *testing.T) {
+func TestCostlyCommandsAreRefusedOnceTheBudgetIsSpent(t *testing.T) {
 	s := fsmtest.New(t)
-	s.Do("MSET", "a", strings.Repeat("ab", 4000), "b", strings.Repeat("ba", 4000))
-	assert.Equal(t, "*3\r\n"+strings.Repeat(":500000001\r\n", 2)+"-"+string(commands.ErrBudget)+"\r\n",
-		stringRepeatInTransaction(t, s, 1, "SETRANGE x 500000000 x", "SETRANGE y 500000000 x", "LCS a b LEN"))
-	assert.Equal(t, ":7999\r\n", s.Do("LCS", "a", "b", "LEN"))
+	s.Do("MSET", "a", strings.Repeat("ab", 100), "b", strings.Repeat("ba", 100))
+	for _, line := range []string{"LCS a b LEN", "INCRBYFLOAT f 1e4900", "COPY x z", "KEYS *", "SCAN 0", "RANDOMKEY", "FLUSHDB"} {
+		s.Do("DEL", "x", "y")
+		reply := stringRepeatInTransaction(t, s, 1, "SETRANGE x 536870000 x", "SETRANGE y 536870000 x", line)
+		assert.Equal(t, "*3\r\n:536870001\r\n:536870001\r\n-"+string(commands.ErrBudget)+"\r\n", reply, line)
+		assert.NotEqual(t, byte('-'), s.Do(strings.Fields(line)...)[0], line)
+	}
 }
 
 func TestIncrByFloatReadsNumbersUpToRedissLength(t *testing.T) {

@@ -49,8 +49,12 @@ var _ = register(Family{
 		"pexpiretime": Always(NearDeadline(time.Millisecond)),
 		"keys":        Always(Unordered),
 		"scan":        func(c Command) Rule { return Rule{Compare: Scan(c, 1, Unordered)} },
-		"randomkey":   func(Command) Rule { return Rule{Probe: Command{"KEYS", "*"}, Compare: Sample(1, true)} },
-		"memory":      Always(SameType),
+		"dbsize": func(Command) Rule {
+			// Redis counts a key that SET gave a past deadline until something, such as a scan, meets it.
+			return Rule{Probe: Command{"SCAN", "0", "COUNT", WholeScan}}
+		},
+		"randomkey": func(Command) Rule { return Rule{Probe: Command{"KEYS", "*"}, Compare: Sample(1, true)} },
+		"memory":    Always(SameType),
 		"object": func(c Command) Rule {
 			if c.Is(1, "REFCOUNT") {
 				return Rule{Compare: SameType} // Redis 7.4 shares small integers between keys.

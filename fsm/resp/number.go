@@ -2,6 +2,7 @@ package resp
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"strconv"
 )
@@ -32,8 +33,26 @@ func ParseInt(b []byte) (int64, bool) {
 // ParseFloat reads a score as Redis does. That is C's syntax, with infinities and hexadecimal,
 // but no NaN, no spaces, and nothing so large or small that it would become infinite or zero.
 func ParseFloat(b []byte) (float64, bool) {
+	f, _, inRange := parseCFloat(b)
+	return f, inRange
+}
+
+// ParseLooseFloat reads one end of a range of scores as Redis does. Unlike a score, it may
+// follow spaces, ends at a zero byte, is zero if it is empty, and may be of any magnitude.
+func ParseLooseFloat(b []byte) (float64, bool) {
+	if b, _, _ = bytes.Cut(b, []byte{0}); len(b) == 0 {
+		return 0, true
+	}
+	f, valid, _ := parseCFloat(bytes.TrimLeft(b, " \t\n\v\f\r"))
+	return f, valid
+}
+
+func parseCFloat(b []byte) (f float64, valid, inRange bool) {
+	if n, ok := ParseInt(b); ok {
+		return float64(n), true, true
+	}
 	if bytes.IndexByte(b, '_') >= 0 {
-		return 0, false
+		return 0, false, false
 	}
 	exponentMarks, suffix := "eE", ""
 	if bytes.ContainsAny(b, "xX") {
@@ -44,15 +63,15 @@ func ParseFloat(b []byte) (float64, bool) {
 	}
 	f, err := strconv.ParseFloat(string(b)+suffix, 64)
 	if err != nil || math.IsNaN(f) {
-		return 0, false
+		return f, errors.Is(err, strconv.ErrRange), false
 	}
 	if f == 0 {
 		if at := bytes.IndexAny(b, exponentMarks); at >= 0 {
 			b = b[:at]
 		}
-		return f, len(bytes.Trim(b, "+-0.xX")) == 0
+		return f, true, len(bytes.Trim(b, "+-0.xX")) == 0
 	}
-	return f, true
+	return f, true, true
 }
 
 // AppendDouble appends f as Redis prints a score: in few digits that read back as f, and with

@@ -178,7 +178,14 @@ func (w *Writer) Double(f float64) {
 		return
 	}
 	var scratch [32]byte
-	text := AppendDouble(scratch[:0], f)
+	w.DoubleText(AppendDouble(scratch[:0], f))
+}
+
+// DoubleText is Double for a number that is already printed.
+func (w *Writer) DoubleText(text []byte) {
+	if !w.fits(0) {
+		return
+	}
 	if w.Proto == RESP3 {
 		w.Buf = append(append(append(w.Buf, ','), text...), '\r', '\n')
 	} else {

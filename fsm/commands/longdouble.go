@@ -29,15 +29,12 @@ func newLongDouble() *big.Float { return new(big.Float).SetPrec(longDoubleBits) 
 // readLongDouble is parseLongDouble within the request's budget, as an exponent lets a few
 // bytes stand for thousands of digits. It answers what is no number with invalid.
 func readLongDouble(c *Ctx, text []byte, invalid resp.Error) (*big.Float, error) {
-	if len(text) > maxLongDoubleBytes {
-		return nil, invalid
-	}
 	digits := len(text)
 	if at := bytes.LastIndexAny(text, "eEpP"); at >= 0 {
 		exponent, _ := parseExponent(text[at+1:])
-		digits += min(max(exponent, -exponent), maxLongDoubleBytes)
+		digits += max(exponent, -exponent)
 	}
-	if err := c.Charge(digits, longDoubleDigitSteps); err != nil {
+	if err := c.Charge(min(digits, maxLongDoubleBytes), longDoubleDigitSteps); err != nil {
 		return nil, err
 	}
 	f, ok := parseLongDouble(text)
@@ -50,6 +47,9 @@ func readLongDouble(c *Ctx, text []byte, invalid resp.Error) (*big.Float, error)
 // parseLongDouble reads a number in C's syntax, with infinities and hexadecimal, but no NaN,
 // no spaces, and nothing so large or small that it would become infinite or zero.
 func parseLongDouble(text []byte) (*big.Float, bool) {
+	if len(text) > maxLongDoubleBytes {
+		return nil, false
+	}
 	text, negative := cutSign(text)
 	if is(text, "inf") || is(text, "infinity") {
 		return newLongDouble().SetInf(negative), true

@@ -9,12 +9,12 @@ import (
 
 func init() {
 	register(map[string]Handler{
-		"zrange":           zrangeReader(0, false),
-		"zrevrange":        zrangeReader(zrangeByRank, true),
-		"zrangebyscore":    zrangeReader(zrangeByScore, false),
-		"zrevrangebyscore": zrangeReader(zrangeByScore, true),
-		"zrangebylex":      zrangeReader(zrangeByLex, false),
-		"zrevrangebylex":   zrangeReader(zrangeByLex, true),
+		"zrange":           zrange{}.list,
+		"zrevrange":        zrange{kind: zrangeByRank, reverse: true}.list,
+		"zrangebyscore":    zrange{kind: zrangeByScore}.list,
+		"zrevrangebyscore": zrange{kind: zrangeByScore, reverse: true}.list,
+		"zrangebylex":      zrange{kind: zrangeByLex}.list,
+		"zrevrangebylex":   zrange{kind: zrangeByLex, reverse: true}.list,
 		"zrangestore":      zrangestore,
 		"zcount":           zrangeCounter(zrangeByScore),
 		"zlexcount":        zrangeCounter(zrangeByLex),
@@ -64,21 +64,18 @@ func (r *zrange) parse(args [][]byte, store bool) (withScores bool, err error) {
 	return withScores, r.parseBounds(args[0], args[1])
 }
 
-func zrangeReader(kind zrangeKind, reverse bool) Handler {
-	return func(c *Ctx, args [][]byte) error {
-		r := zrange{kind: kind, reverse: reverse}
-		withScores, err := r.parse(args[2:], false)
-		if err != nil {
-			return err
-		}
-		z, err := readZSet(c, args[1])
-		start, end := r.ranks(z)
-		beginZEntries(c, end-start, withScores)
-		for e := range z.Range(start, end, r.reverse) {
-			replyZEntry(c, e, withScores)
-		}
+func (r zrange) list(c *Ctx, args [][]byte) error {
+	withScores, err := r.parse(args[2:], false)
+	if err != nil {
 		return err
 	}
+	z, err := readZSet(c, args[1])
+	start, end := r.ranks(z)
+	beginZEntries(c, end-start, withScores)
+	for e := range z.Range(start, end, r.reverse) {
+		replyZEntry(c, e, withScores)
+	}
+	return err
 }
 
 func zrangestore(c *Ctx, args [][]byte) error {

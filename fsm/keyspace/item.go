@@ -22,6 +22,7 @@ type Item struct {
 	Object   value.Value // Nil for a packed string.
 	ExpireAt int64       // In Unix milliseconds, or zero. The key is gone once the time is past this.
 	Textual  bool        // A packed string that is not to be called int, even if it reads as one.
+	Raw      bool        // A packed string that is to be called raw, however short.
 
 	version uint64 // The request that last changed the key.
 }
@@ -32,6 +33,14 @@ func StringItem(b []byte, expireAt int64) Item {
 		return Item{Object: value.NewString(b), ExpireAt: expireAt}
 	}
 	return Item{Packed: b, ExpireAt: expireAt}
+}
+
+// RawItem returns an item holding s, which is packed if it is short but is still called raw.
+func RawItem(s *value.String, expireAt int64) Item {
+	if s.Len() > maxPackedBytes {
+		return Item{Object: s, ExpireAt: expireAt}
+	}
+	return Item{Packed: s.Bytes(), ExpireAt: expireAt, Raw: true}
 }
 
 // Type returns the type of the item's value.
@@ -47,10 +56,10 @@ func (it *Item) Encoding() string {
 	if it.Object != nil {
 		return it.Object.Encoding()
 	}
-	if _, isInt := resp.ParseInt(it.Packed); isInt && !it.Textual {
+	if _, isInt := resp.ParseInt(it.Packed); isInt && !it.Textual && !it.Raw {
 		return "int"
 	}
-	if len(it.Packed) <= maxEmbstrBytes {
+	if len(it.Packed) <= maxEmbstrBytes && !it.Raw {
 		return "embstr"
 	}
 	return "raw"
@@ -79,6 +88,7 @@ type entry = table.Entry[value.Value]
 // object is an Expirer: then it may be an element's, and ExpireAt is stored in the value.
 const (
 	flagTextual = 1 << iota
+	flagRaw
 	flagExpirer
 	flagBits = iota
 )
@@ -89,6 +99,9 @@ func (it *Item) pack(key []byte, scratch *codec.Writer) entry {
 	head := it.version << flagBits
 	if it.Textual {
 		head |= flagTextual
+	}
+	if it.Raw {
+		head |= flagRaw
 	}
 	scratch.Buf = scratch.Buf[:0]
 	if expirer, ok := it.Object.(value.Expirer); ok {
@@ -109,7 +122,7 @@ func (it *Item) pack(key []byte, scratch *codec.Writer) entry {
 func unpack(e *entry) Item {
 	r := codec.NewReader(e.Value)
 	head := r.Uint()
-	it := Item{Object: e.Object, ExpireAt: e.Deadline, Textual: head&flagTextual != 0, version: head >> flagBits}
+	it := Item{Object: e.Object, ExpireAt: e.Deadline, Textual: head&flagTextual != 0, Raw: head&flagRaw != 0, version: head >> flagBits}
 	if head&flagExpirer != 0 {
 		it.ExpireAt = r.Int()
 	}

@@ -14,7 +14,7 @@ import (
 // or than the largest single element.
 //
 //	record = kind  db  bytes(key)  body
-//	body   = packed:    uvarint(version)  varint(ExpireAt)  Textual  bytes(string)
+//	body   = packed:    uvarint(version)  varint(ExpireAt)  Textual  Raw  bytes(string)
 //	         object:    uvarint(version)  varint(ExpireAt)  type     bytes(chunk)
 //	         continued:                                              bytes(chunk)
 const (
@@ -66,6 +66,7 @@ func (x *exporter) key(at place, it Item) {
 	x.batch.Int(it.ExpireAt)
 	if it.Object == nil {
 		x.batch.Bool(it.Textual)
+		x.batch.Bool(it.Raw)
 		x.chunk(it.Packed)
 	} else {
 		x.batch.Byte(byte(it.Object.Type()))
@@ -106,7 +107,7 @@ func (ks *Keyspace) Import(batch []byte) error {
 		var it Item
 		switch kind {
 		case recordPacked:
-			it = Item{version: r.Uint(), ExpireAt: r.Int(), Textual: r.Bool(), Packed: r.Bytes()}
+			it = Item{version: r.Uint(), ExpireAt: r.Int(), Textual: r.Bool(), Raw: r.Bool(), Packed: r.Bytes()}
 		case recordObject:
 			it = Item{version: r.Uint(), ExpireAt: r.Int(), Object: value.New(value.Type(r.Byte()))}
 			ks.decodeChunk(r, it.Object, true)

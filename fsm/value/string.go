@@ -3,6 +3,7 @@ package value
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
@@ -63,18 +64,23 @@ func (s *String) Extend(length int) {
 func (s *String) WriteAt(b []byte, offset int) {
 	s.Extend(offset + len(b))
 	for len(b) > 0 {
-		block, start := &s.blocks[offset/StringBlockBytes], offset%StringBlockBytes
-		n := min(len(b), StringBlockBytes-start)
-		if block.shared {
-			*block = stringBlock{data: bytes.Clone(block.data)}
-		}
-		if start > len(block.data) {
-			block.data = append(block.data, zeroBlock[:start-len(block.data)]...)
-		}
-		overlap := copy(block.data[start:], b[:n])
-		block.data = append(block.data, b[overlap:n]...)
+		n := copy(s.Writable(offset, min(len(b), StringBlockBytes-offset%StringBlockBytes)), b)
 		b, offset = b[n:], offset+n
 	}
+}
+
+// Writable returns the n bytes at offset, to be changed in place before any other call. They
+// must lie within the string, and within one block.
+func (s *String) Writable(offset, n int) []byte {
+	block, start := &s.blocks[offset/StringBlockBytes], offset%StringBlockBytes
+	length := max(len(block.data), start+n)
+	if block.shared || length > cap(block.data) {
+		// Grow by an eighth, and never past the block: doubling would waste too much.
+		room := min(max(length, len(block.data)*9/8), StringBlockBytes)
+		*block = stringBlock{data: append(slices.Grow([]byte(nil), room), block.data...)}
+	}
+	block.data = block.data[:length]
+	return block.data[start : start+n]
 }
 
 // Range yields the bytes from start up to end, which is at most Len, in read-only pieces.

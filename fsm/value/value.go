@@ -45,6 +45,8 @@ func New(t Type) Value {
 		return &Hash{}
 	case TypeStream:
 		return &Stream{}
+	case TypeBloom:
+		return &Bloom{}
 	default:
 		return nil
 	}

@@ -117,9 +117,9 @@ func CombineBits(op BitOp, sources []*String) *String {
 	for _, source := range sources {
 		result.Extend(source.length)
 	}
-	scratch := make([]byte, 0, min(result.length, StringBlockBytes))
+	block := make([]byte, 0, min(result.length, StringBlockBytes))
 	for i := range result.blocks {
-		block := append(scratch, sources[0].blockData(i)...)
+		block = append(block[:0], sources[0].blockData(i)...)
 		if op == BitNot {
 			block = BitXor.combine(block, onesBlock[:min(StringBlockBytes, result.length-i*StringBlockBytes)])
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flotilla-kv/flotilla/fsm/fsmtest"
-	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/test/oracle"
 	"github.com/flotilla-kv/flotilla/test/wire"
 )
@@ -19,11 +18,10 @@ func TestSketchesMoveToRedisAndBack(t *testing.T) {
 	require.NoError(t, err)
 	defer conn.Close()
 	store := fsmtest.New(t)
-	both := func(args ...string) resp.Value {
+	both := func(args ...string) {
 		want, err := conn.Do(args...)
 		require.NoError(t, err)
 		require.True(t, string(want.Raw) == store.Do(args...), "%s differs", args[0])
-		return want
 	}
 	for added, batch := 0, 1; added < 1_000_000; added, batch = added+batch, batch+1+batch/8 {
 		args := []string{"PFADD", "k"}

@@ -29,6 +29,7 @@ const (
 	maxUrgentBytes = 256 << 10
 	// maxQueuedBytes is how much may wait for a slow peer before its lane is closed.
 	maxQueuedBytes  = 1 << 30
+	maxNotifyBytes  = 64 << 20
 	readBufferBytes = 64 << 10
 )
 
@@ -232,8 +233,9 @@ func CallJSON[Reply, Request any](ctx context.Context, l *Link, kind Kind, reque
 }
 
 // Notify sends a frame that wants no reply. Such frames arrive in order, or not at all.
+// It waits while the peer is far behind, at most until the link is found to be down.
 func (l *Link) Notify(kind Kind, frame codec.Writer) {
-	if s := l.bulk.session.Load(); s != nil {
+	if s := l.bulk.session.Load(); s != nil && s.out.Wait(maxNotifyBytes) == nil {
 		send(s.conn, s.out, finish(frame, kind, 0))
 	}
 }

@@ -17,7 +17,7 @@ const (
 type Batch struct {
 	// Requests must not change until the batch is complete. One that may block must be alone.
 	Requests []fsm.Request
-	// Results has the outcomes of the requests, valid until the batch is next used.
+	// Results has the outcomes of the requests.
 	Results []fsm.Result
 	// Index is the log index of the last entry that carried the batch.
 	Index uint64
@@ -31,6 +31,13 @@ type Batch struct {
 
 // NewBatch returns an empty batch.
 func NewBatch() *Batch { return &Batch{done: make(chan struct{}, 1)} }
+
+// Reset empties the batch. The replies of its results stay valid until it is next used.
+func (b *Batch) Reset() {
+	clear(b.Requests)
+	clear(b.Results)
+	b.Requests, b.Results, b.Index, b.Waiter = b.Requests[:0], b.Results[:0], 0, nil
+}
 
 // Wait returns when a batch that was submitted is complete. Only the shard completes one,
 // timeouts included, so that nothing ever writes to a batch that has been reused.
@@ -61,11 +68,6 @@ func (b *Batch) fail(fate fsm.Fate) {
 // Submit sends a batch through the log, and does not wait for it. The queue needs no limit of
 // its own: a connection reads no further until its batches are complete.
 func (s *Shard) Submit(b *Batch) {
-	b.Results = b.Results[:0]
-	s.enqueue(b)
-}
-
-func (s *Shard) enqueue(b *Batch) {
 	s.mu.Lock()
 	closed := s.closed
 	if !closed {

@@ -54,7 +54,8 @@ type Shard struct {
 	stateMu  sync.RWMutex
 	state    *fsm.State
 	applier  fsm.Applier
-	bytes    atomic.Int64 // These three follow the state, for those who cannot wait for its lock.
+	keys     atomic.Int64 // These four follow the state, for those who cannot wait for its lock.
+	bytes    atomic.Int64
 	earliest atomic.Int64
 	logTime  atomic.Int64
 
@@ -132,7 +133,6 @@ func (s *Shard) followLeadership(ctx context.Context) {
 // It gives results to as many of the batch's requests as it can, at least one. Those from
 // the first that needs the log on, if there is one, go through the log.
 func (s *Shard) Read(b *Batch) {
-	b.Results = b.Results[:0]
 	if term, err := s.Group.Confirm(); err != nil || term != s.term.Load() {
 		b.fail(fsm.NotLeader)
 		return
@@ -152,7 +152,7 @@ func (s *Shard) Read(b *Batch) {
 	}
 	s.stateMu.RUnlock()
 	if needsLog {
-		s.enqueue(b)
+		s.Submit(b)
 		b.Wait()
 	}
 }
@@ -177,7 +177,11 @@ func (s *Shard) Stats() Stats {
 // Bytes estimates the memory that the data takes.
 func (s *Shard) Bytes() int64 { return s.bytes.Load() }
 
+// Keys returns the number of keys in all databases.
+func (s *Shard) Keys() int { return int(s.keys.Load()) }
+
 func (s *Shard) noteState() {
+	s.keys.Store(int64(s.state.Keys().Len()))
 	s.bytes.Store(int64(s.state.Keys().Bytes()))
 	s.earliest.Store(s.state.Keys().Earliest())
 	s.logTime.Store(s.state.Now())

@@ -36,6 +36,9 @@ type Waiter struct {
 // Timeout returns how long the request is willing to wait, or zero for ever.
 func (w *Waiter) Timeout() time.Duration { return w.wait.Timeout }
 
+// Request returns the request as it would be tried again.
+func (w *Waiter) Request() fsm.Request { return w.request }
+
 // Cancel gives up waiting. If an attempt is in flight, Done still reports how that went.
 func (s *Shard) Cancel(w *Waiter) {
 	s.mu.Lock()

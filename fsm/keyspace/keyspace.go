@@ -85,6 +85,14 @@ func (ks *Keyspace) Version() uint64 { return ks.version }
 // Bytes estimates the memory that all keys take.
 func (ks *Keyspace) Bytes() int { return ks.bytes }
 
+// Len returns the number of keys in all databases.
+func (ks *Keyspace) Len() (n int) {
+	for db := range uint8(Databases) {
+		n += ks.Stats(db).Keys
+	}
+	return n
+}
+
 // Expired returns the number of keys that have expired since the keyspace was loaded.
 func (ks *Keyspace) Expired() int64 { return ks.expired }
 

@@ -1,0 +1,209 @@
+// Package cluster makes a node part of a cluster. It founds or joins one, runs the replicas
+// that the control group places here, and knows where every slot is served.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/control"
+	"github.com/flotilla-kv/flotilla/cluster/group"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/persistence"
+)
+
+// retireTimeout is how long a stopping node tries to hand over what it leads.
+const retireTimeout = 2 * time.Second
+
+// Config describes a node's part in its cluster.
+type Config struct {
+	Folder  *persistence.Folder
+	Network *peer.Network
+	// Join lists the client addresses of the founders, or of any members of a running cluster.
+	Join []string
+	// Shards and Copies shape a new cluster. They mean nothing to one that exists.
+	Shards, Copies int
+	// SnapshotBytes is the least growth of the log that calls for snapshots.
+	SnapshotBytes int64
+	// MaxMemory is how many bytes of data the node may hold in all its replicas.
+	MaxMemory int64
+	// Publish delivers a message that a request published. It must not block.
+	Publish func(commands.Message)
+	// Failed is told when the node cannot go on.
+	Failed func(error)
+	Log    *slog.Logger
+}
+
+// A Cluster is this node's view of its cluster, and its share of the work.
+type Cluster struct {
+	cfg     Config
+	self    peer.NodeID
+	network *peer.Network
+	log     *slog.Logger
+	store   *persistence.Store
+	host    *group.Host
+	gossip  *peer.Gossip
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+
+	state    atomic.Pointer[control.State] // The latest that is in the folder.
+	adopting sync.Mutex
+	adopted  signal.Bell
+	changing sync.Mutex // Held from reading the state to proposing the next.
+
+	layout  atomic.Pointer[Layout] // What is running. It follows state.
+	running atomic.Bool
+	founder founder
+}
+
+// Start returns once the node belongs to a cluster and has loaded its replicas. For a founder
+// that is when all the others are up, so it may wait until ctx ends.
+func Start(ctx context.Context, cfg Config) (*Cluster, error) {
+	c := &Cluster{cfg: cfg, self: cfg.Network.Self(), network: cfg.Network, log: cfg.Log, adopted: signal.NewBell()}
+	c.layout.Store(&Layout{State: &control.State{}})
+	if err := c.findCluster(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.open(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) open() (err error) {
+	state := c.state.Load()
+	var numbers []uint64
+	for g := range state.Groups() {
+		if r := g.On(c.self); r != nil {
+			numbers = append(numbers, r.Number)
+		}
+	}
+	c.store, err = c.cfg.Folder.OpenStore(numbers, persistence.Options{SnapshotBytes: c.cfg.SnapshotBytes, Failed: c.cfg.Failed})
+	if err != nil {
+		return err
+	}
+	c.host = group.NewHost(c.network)
+	peer.HandleJSON(c.network, peer.KindReport, func(context.Context, struct{}) (control.Report, error) { return c.report(), nil })
+	peer.HandleJSON(c.network, peer.KindLead, c.serveHandover)
+	c.network.Open(state.Cluster)
+	if c.gossip, err = c.network.StartGossip(); err != nil {
+		return err
+	}
+	if err := c.follow(state); err != nil {
+		return err
+	}
+
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(context.Background())
+	for _, task := range []func(context.Context){c.followStates, c.tendMembers, c.tendStorage, c.steer} {
+		c.tasks.Go(func() { task(ctx) })
+	}
+	c.running.Store(true)
+	return nil
+}
+
+// Retire hands over all that this node leads, so that stopping it causes no election.
+func (c *Cluster) Retire() {
+	c.host.Retire()
+	ctx, cancel := context.WithTimeout(context.Background(), retireTimeout)
+	defer cancel()
+	var handovers sync.WaitGroup
+	for _, r := range c.Layout().replicas {
+		handovers.Go(func() { r.group.StepDown(ctx, func(group.Member) bool { return true }) })
+	}
+	handovers.Wait()
+}
+
+// Close stops the node's replicas.
+func (c *Cluster) Close() {
+	c.running.Store(false)
+	if c.stop != nil {
+		c.stop()
+	}
+	// A snapshot that is being written ends when its group does.
+	c.Layout().close()
+	c.tasks.Wait()
+	c.Layout().close()
+	if c.gossip != nil {
+		c.gossip.Close()
+	}
+	if c.store != nil {
+		if err := c.store.Close(); err != nil {
+			c.log.Error("cannot close the data folder", "error", err)
+		}
+	}
+}
+
+// Self returns this node's id.
+func (c *Cluster) Self() peer.NodeID { return c.self }
+
+// Changed returns a channel that is closed when a route may have changed.
+func (c *Cluster) Changed() <-chan struct{} { return c.network.Changed.Next() }
+
+// LogBytes returns the size of the node's log on disk.
+func (c *Cluster) LogBytes() int64 { return c.store.LogBytes() }
+
+// adopt makes a committed state the node's own, unless it has seen a later one. The state is
+// stored before it is acted on, so a node that restarts knows its replicas and its peers
+// without the control group.
+func (c *Cluster) adopt(state *control.State) error {
+	c.adopting.Lock()
+	defer c.adopting.Unlock()
+	if current := c.state.Load(); current != nil && state.Version <= current.Version {
+		return nil
+	}
+	if err := c.cfg.Folder.SaveCluster(state.Encode()); err != nil {
+		return fmt.Errorf("storing the cluster's state: %w", err)
+	}
+	c.state.Store(state)
+	c.adopted.Ring()
+	return nil
+}
+
+// controlMachine replicates the state. Of two entries with one version, the first counts.
+type controlMachine struct{ *Cluster }
+
+func (m controlMachine) Apply(entry group.Entry) error { return m.load(entry.Data) }
+
+func (m controlMachine) load(encoded []byte) error {
+	state, err := control.Decode(encoded)
+	if err != nil {
+		return err
+	}
+	return m.adopt(state)
+}
+
+func (m controlMachine) Snapshot() func(io.Writer) error {
+	state := m.state.Load()
+	return func(w io.Writer) error {
+		_, err := w.Write(state.Encode())
+		return err
+	}
+}
+
+func (m controlMachine) Restore(r io.Reader) error {
+	encoded, err := io.ReadAll(r)
+	if err != nil {
+		return err
+	}
+	return m.load(encoded)
+}
+
+// every calls f at an interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, f func()) {
+	for ticks := time.Tick(interval); ctx.Err() == nil; {
+		select {
+		case <-ticks:
+			f()
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package control
+
+import (
+	"slices"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/group"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+)
+
+// A Report is a node's account of itself.
+type Report struct {
+	Addr     string `json:"addr"`
+	Version  uint64 `json:"version"`  // Of the state that its replicas act on.
+	Retiring bool   `json:"retiring"` // It is about to stop.
+	// Replicas are those that it runs, by number.
+	Replicas map[uint64]ReplicaReport `json:"replicas"`
+}
+
+// A ReplicaReport is a replica's account of itself.
+type ReplicaReport struct {
+	group.Status
+	Keys  int   `json:"keys"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Observed is what the cluster looks like, as opposed to what it should.
+type Observed struct {
+	// Reports has those of the nodes that answered.
+	Reports map[peer.NodeID]Report
+	// DeadFor says how long gossip has held each node dead. A live one is absent.
+	DeadFor map[peer.NodeID]time.Duration
+}
+
+// Up reports whether a node is alive, answering and not about to stop.
+func (o *Observed) Up(node peer.NodeID) bool {
+	report, answered := o.Reports[node]
+	return answered && !report.Retiring && o.DeadFor[node] == 0
+}
+
+// A Leader is a group's leader, with its report.
+type Leader struct {
+	Node peer.NodeID
+	ReplicaReport
+}
+
+// LeaderOf returns the leader of a group, if it has one that answered.
+func (o *Observed) LeaderOf(g *Group) (leader Leader, found bool) {
+	for _, r := range g.Replicas {
+		if report := o.Reports[r.Node].Replicas[r.Number]; report.Leading && report.Term > leader.Term {
+			leader, found = Leader{r.Node, report}, true
+		}
+	}
+	return leader, found
+}
+
+// Seat returns a member's committed seat, as far as the leader has told.
+func (l *Leader) Seat(m group.Member) (group.SeatStatus, bool) {
+	if i := slices.IndexFunc(l.Seats, func(s group.SeatStatus) bool { return s.Member == m }); i >= 0 {
+		return l.Seats[i], true
+	}
+	return group.SeatStatus{}, false
+}

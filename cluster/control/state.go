@@ -1,0 +1,187 @@
+// Package control holds the control group's state, which says what the cluster should look
+// like, and the planner, a pure function that takes it one step further.
+package control
+
+import (
+	"encoding/json"
+	"iter"
+	"slices"
+
+	"github.com/flotilla-kv/flotilla/cluster/group"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+const (
+	// MaxNodes, MaxShards and MaxCopies bound a cluster.
+	MaxNodes  = 1000
+	MaxShards = 1024
+	MaxCopies = 9
+	// minControlVoters lets the control group outlive a node even if shards have one copy.
+	minControlVoters = 3
+)
+
+// A State is one version of the cluster's layout. Each entry of the control group is a whole
+// State, so applying one has no behaviour that releases could differ in. A State that has
+// been shared is never changed: change a Next.
+type State struct {
+	Cluster string `json:"cluster"`
+	Version uint64 `json:"version"`
+	Seed    uint64 `json:"seed"`   // Keys the hash tables of every shard.
+	Copies  int    `json:"copies"` // How many voters each shard should have.
+
+	Nodes   []Node  `json:"nodes"`
+	Control Group   `json:"control"`
+	Shards  []Shard `json:"shards"` // In ascending order of id.
+
+	NextReplica uint64 `json:"next_replica"`
+}
+
+// A Node is a member of the cluster.
+type Node struct {
+	ID   peer.NodeID `json:"id"`
+	Addr string      `json:"addr"` // The client address.
+	// Leaving means that its replicas are being moved away, after which it is forgotten.
+	Leaving bool `json:"leaving,omitempty"`
+}
+
+// A Group lists the replicas that a Raft group should have. Its leader makes it so.
+type Group struct {
+	Founders []group.Member `json:"founders"`
+	Replicas []Replica      `json:"replicas"`
+}
+
+// A Replica is a member of a group, and what it is meant to be.
+type Replica struct {
+	group.Member
+	Role Role `json:"role"`
+}
+
+// A Role is what a replica is meant to be.
+type Role string
+
+// The roles. A leaving replica keeps running until its group has committed its removal.
+const (
+	Voter    Role = "voter"
+	Observer Role = "observer" // It follows the control group without a vote.
+	Leaving  Role = "leaving"
+)
+
+// A Shard is a group that serves slots.
+type Shard struct {
+	ID uint32 `json:"id"`
+	Group
+	Slots slots.Ranges `json:"slots"`
+	// FirstSlots are the slots that the shard owned before the first entry of its log.
+	FirstSlots slots.Ranges `json:"first_slots"`
+}
+
+// Found returns the first state of a cluster. Slots are split evenly, and each shard's first
+// replica, which wins its first election, is on the next node.
+func Found(cluster string, seed uint64, nodes []Node, shards, copies int) *State {
+	s := &State{Cluster: cluster, Version: 1, Seed: seed, Copies: copies, Nodes: nodes, NextReplica: 1}
+	for i, node := range nodes {
+		if i < s.controlVoters() {
+			s.addFounder(&s.Control, node.ID)
+		} else {
+			s.addReplica(&s.Control, node.ID, Observer)
+		}
+	}
+	for id, r := range slots.Split(shards) {
+		shard := Shard{ID: uint32(id), Slots: slots.Ranges{r}, FirstSlots: slots.Ranges{r}}
+		for i := range min(copies, len(nodes)) {
+			s.addFounder(&shard.Group, nodes[(id+i)%len(nodes)].ID)
+		}
+		s.Shards = append(s.Shards, shard)
+	}
+	return s
+}
+
+func (s *State) controlVoters() int { return max(s.Copies, minControlVoters) }
+
+func (s *State) addFounder(g *Group, node peer.NodeID) {
+	g.Founders = append(g.Founders, s.addReplica(g, node, Voter))
+}
+
+func (s *State) addReplica(g *Group, node peer.NodeID, role Role) group.Member {
+	member := group.Member{Node: node, Number: s.NextReplica}
+	s.NextReplica++
+	g.Replicas = append(g.Replicas, Replica{member, role})
+	return member
+}
+
+// Encode returns the state as it is stored and replicated.
+func (s *State) Encode() []byte {
+	encoded, _ := json.Marshal(s) // Nothing in a State can fail to encode.
+	return encoded
+}
+
+// Decode reads what Encode wrote.
+func Decode(encoded []byte) (*State, error) {
+	s := &State{}
+	return s, json.Unmarshal(encoded, s)
+}
+
+// Next returns a copy of the state with the next version.
+func (s *State) Next() *State {
+	next := *s
+	next.Version++
+	next.Nodes, next.Shards = slices.Clone(s.Nodes), slices.Clone(s.Shards)
+	for g := range next.Groups() {
+		g.Replicas = slices.Clone(g.Replicas)
+	}
+	return &next
+}
+
+// Groups yields the control group, and then each shard's.
+func (s *State) Groups() iter.Seq[*Group] {
+	return func(yield func(*Group) bool) {
+		if !yield(&s.Control) {
+			return
+		}
+		for i := range s.Shards {
+			if !yield(&s.Shards[i].Group) {
+				return
+			}
+		}
+	}
+}
+
+// Node returns the member with that id, or nil.
+func (s *State) Node(id peer.NodeID) *Node {
+	if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.ID == id }); i >= 0 {
+		return &s.Nodes[i]
+	}
+	return nil
+}
+
+// Admit makes a new node a member. A member that had its address is gone for good, since a
+// node that loses its data folder comes back with a new id.
+func (s *State) Admit(node Node) {
+	for i := range s.Nodes {
+		if s.Nodes[i].Addr == node.Addr {
+			s.Nodes[i].Leaving = true
+		}
+	}
+	s.Nodes = append(s.Nodes, node)
+	s.addReplica(&s.Control, node.ID, Observer)
+}
+
+// On returns the group's replica on a node, or nil. It has at most one there.
+func (g *Group) On(node peer.NodeID) *Replica {
+	if i := slices.IndexFunc(g.Replicas, func(r Replica) bool { return r.Node == node }); i >= 0 {
+		return &g.Replicas[i]
+	}
+	return nil
+}
+
+// Seats returns the membership that the group's leader should bring about.
+func (g *Group) Seats() []group.Seat {
+	var seats []group.Seat
+	for _, r := range g.Replicas {
+		if r.Role != Leaving {
+			seats = append(seats, group.Seat{Member: r.Member, Voter: r.Role == Voter})
+		}
+	}
+	return seats
+}

@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flotilla-kv/flotilla/cluster/control"
+	"github.com/flotilla-kv/flotilla/cluster/group"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/persistence"
+)
+
+const (
+	tendInterval = 100 * time.Millisecond
+	// failedSnapshotPause keeps a disk that is full from being tried ten times a second.
+	failedSnapshotPause = 5 * time.Second
+)
+
+// A replica is one that this node runs.
+type replica struct {
+	group   *group.Group
+	shard   *shard.Shard // Nil for the control group.
+	storage *persistence.Replica
+	leader  atomic.Pointer[peer.NodeID]
+	closed  sync.Once
+}
+
+func (r *replica) close() {
+	r.closed.Do(func() {
+		if r.shard != nil {
+			r.shard.Close()
+		} else {
+			r.group.Close()
+		}
+	})
+}
+
+func (c *Cluster) followStates(ctx context.Context) {
+	for {
+		select {
+		case <-c.adopted:
+			if err := c.follow(c.state.Load()); err != nil {
+				c.cfg.Failed(err)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// follow starts the replicas that a state places on this node, and deletes those that it no
+// longer does.
+func (c *Cluster) follow(state *control.State) error {
+	addrs := map[peer.NodeID]string{}
+	for _, node := range state.Nodes {
+		addrs[node.ID] = node.Addr
+	}
+	c.network.SetPeers(addrs)
+
+	old := c.Layout()
+	replicas := map[uint64]*replica{}
+	var mu sync.Mutex
+	var starts errgroup.Group
+	place := func(g *control.Group, s *control.Shard) {
+		if placed := g.On(c.self); placed != nil {
+			starts.Go(func() (err error) {
+				r := old.replicas[placed.Number]
+				if r == nil {
+					if r, err = c.startReplica(state, g, s); err != nil {
+						return fmt.Errorf("data folder %s: replica %d: %w", c.cfg.Folder.Path(), placed.Number, err)
+					}
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				replicas[placed.Number] = r
+				return nil
+			})
+		}
+	}
+	place(&state.Control, nil)
+	for i := range state.Shards {
+		place(&state.Shards[i].Group, &state.Shards[i])
+	}
+	err := starts.Wait()
+	c.layout.Store(newLayout(state, c.self, replicas))
+	c.network.Changed.Raise()
+
+	for number, r := range old.replicas {
+		if replicas[number] == nil {
+			r.close()
+			if err := c.store.Remove(number); err != nil {
+				c.log.Warn("cannot delete a replica's snapshot", "replica", number, "error", err)
+			}
+		}
+	}
+	return err
+}
+
+// startReplica starts this node's replica of g, which is the control group if s is nil.
+func (c *Cluster) startReplica(state *control.State, g *control.Group, s *control.Shard) (r *replica, err error) {
+	r, self := &replica{}, g.On(c.self).Member
+	if r.storage, err = c.store.Replica(self.Number); err != nil {
+		return nil, err
+	}
+	cfg := group.Config{Self: self, Storage: r.storage, Founders: g.Founders, Failed: c.cfg.Failed}
+	if s == nil {
+		cfg.Machine, cfg.Log = controlMachine{c}, c.log.With("group", "control")
+		cfg.OnLeader = func(leader group.Member, _ uint64) { r.leader.Store(&leader.Node) }
+		r.group, err = c.host.Start(cfg)
+		return r, err
+	}
+	id := s.ID
+	cfg.Log = c.log.With("shard", id)
+	cfg.OnLeader = func(leader group.Member, term uint64) {
+		c.gossip.SetLeader(id, peer.Leader{Node: leader.Node, Term: term})
+		if leader == self {
+			cfg.Log.Info("leading", "term", term)
+		}
+	}
+	r.shard, err = shard.Start(c.host, shard.Config{
+		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
+		Headroom: func() int64 { return c.cfg.MaxMemory - c.DataBytes() },
+		Publish:  c.cfg.Publish, Changed: c.network.Changed.Raise,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.group = r.shard.Group
+	return r, nil
+}
+
+// DataBytes estimates the memory that the data of all the node's replicas takes.
+func (c *Cluster) DataBytes() (total int64) {
+	for _, s := range c.Layout().local {
+		total += s.Bytes()
+	}
+	return total
+}
+
+// SnapshotIndex returns the lowest log index that a snapshot of one of the node's shards ends at.
+func (c *Cluster) SnapshotIndex() (lowest uint64) {
+	first := true
+	for _, r := range c.Layout().replicas {
+		if index := r.storage.Snapshots.Latest().Index; r.shard != nil && (first || index < lowest) {
+			lowest, first = index, false
+		}
+	}
+	return lowest
+}
+
+// tendMembers has the groups that this node leads take on the members that they should have.
+func (c *Cluster) tendMembers(ctx context.Context) {
+	every(ctx, tendInterval, func() {
+		layout := c.Layout()
+		var changes sync.WaitGroup
+		for g := range layout.State.Groups() {
+			if r := layout.replicaOf(g, c.self); r != nil {
+				if _, leading := r.group.Leading(); leading {
+					changes.Go(func() {
+						if err := r.group.Converge(ctx, g.Seats(), layout.State.NextReplica); err != nil {
+							c.log.Debug("cannot change a group's members yet", "error", err)
+						}
+					})
+				}
+			}
+		}
+		changes.Wait()
+	})
+}
+
+// tendStorage takes the snapshots that are due, one at a time, and compacts the log.
+func (c *Cluster) tendStorage(ctx context.Context) {
+	var notBefore time.Time
+	every(ctx, tendInterval, func() {
+		for number, r := range c.Layout().replicas {
+			if time.Now().After(notBefore) && c.store.NeedsSnapshot(r.storage) {
+				if err := r.group.Snapshot(); err != nil && ctx.Err() == nil {
+					c.log.Warn("cannot take a snapshot", "replica", number, "error", err)
+					notBefore = time.Now().Add(failedSnapshotPause)
+				}
+			}
+			r.group.RetainForFollowers()
+		}
+		_ = c.store.Compact() // The store has reported any failure.
+	})
+}

@@ -1,0 +1,52 @@
+package route
+
+import (
+	"time"
+
+	"github.com/flotilla-kv/flotilla/fsm"
+)
+
+// Block runs a request that may block. The pipeline must be empty. If the request has to wait,
+// Block calls onWait once, and gives up when the channel that it returns is closed. A request
+// that gave up or timed out has taken nothing, and its outcome has neither reply nor error.
+func (p *Pipeline) Block(request fsm.Request, onWait func() (abandon <-chan struct{})) Outcome {
+	var abandon <-chan struct{}
+	var timeout <-chan time.Time
+	for {
+		outcome := p.Do(request)
+		w := outcome.Waiter
+		if w == nil {
+			return outcome
+		}
+		if abandon == nil {
+			if abandon = onWait(); w.Timeout() > 0 {
+				timeout = time.After(w.Timeout())
+			}
+		}
+		var result fsm.Result
+		waiting := false
+		select {
+		case result = <-w.Done:
+			waiting = true
+		case <-timeout:
+		case <-abandon:
+		}
+		if !waiting {
+			outcome.Shard.Cancel(w)
+			result = <-w.Done
+		}
+
+		switch {
+		case result.Fate == fsm.Done:
+			p.written[result.Version.Shard] = w.Index
+			return Outcome{Reply: result.Reply}
+		case result.Fate == fsm.Unknown:
+			s := step{request: request}
+			p.refuse(&s, ErrUncertain)
+			return s.outcome
+		case !waiting:
+			return Outcome{}
+		}
+		request = w.Request() // The shard has a new leader, or the slot a new shard.
+	}
+}

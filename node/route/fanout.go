@@ -1,0 +1,152 @@
+package route
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+
+	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+const errManyShards resp.Error = "EXECABORT Transaction discarded because of: ERR a command for the whole node, " +
+	"such as KEYS or FLUSHDB, cannot be atomic while the node leads several shards"
+
+// emptyShard answers for a node that leads nothing, with the replies and errors of any shard.
+var emptyShard = sync.OnceValue(func() *fsm.State { return fsm.New(0, 0, slots.Split(1)) })
+
+func onEmptyShard(request *fsm.Request) Outcome {
+	result, _ := new(fsm.Reader).Read(emptyShard(), request, 0, 0, nil)
+	return Outcome{Reply: result.Reply}
+}
+
+// Transact runs a transaction. One with a command for the whole node, such as DBSIZE, can be
+// atomic only while this node leads a single shard. The pipeline must be empty.
+func (p *Pipeline) Transact(request fsm.Request) Outcome {
+	wholeNode := false
+	for _, cmd := range request.Cmds {
+		wholeNode = wholeNode || cmd.Spec.Scope == spec.ScopeShard
+	}
+	if !wholeNode {
+		return p.Do(request)
+	}
+	switch led := p.cluster.Led(); {
+	case len(led) > 1:
+		return Outcome{Err: errManyShards}
+	case request.Slot != fsm.NoSlot:
+		return p.Do(request)
+	case len(led) == 1:
+		return p.do(step{request: request, shard: led[0]})
+	}
+	return onEmptyShard(&request)
+}
+
+// FanOut runs a command on the shards that this node leads, and merges their replies as one
+// Redis master would have given them. The pipeline must be empty.
+func (p *Pipeline) FanOut(cmd fsm.Cmd, out *resp.Writer) error {
+	request, led := fsm.Request{Cmds: []fsm.Cmd{cmd}, Slot: fsm.NoSlot, Proto: out.Proto}, p.cluster.Led()
+	if cmd.Spec.Name == "scan" {
+		return p.scan(request, led, out)
+	}
+	for _, route := range led {
+		p.steps = append(p.steps, step{request: request, shard: route})
+	}
+	var replies [][]byte
+	var failure error
+	p.Run(func(o *Outcome) {
+		if o.Err == nil {
+			replies = append(replies, bytes.Clone(o.Reply))
+		} else if failure != ErrUncertain { //nolint:errorlint // A constant, never wrapped.
+			failure = o.Err
+		}
+	})
+	switch {
+	case failure != nil && len(replies) > 0 && !request.ReadOnly():
+		return ErrUncertain // Any other error would say that nothing was applied.
+	case failure != nil:
+		return failure
+	case len(replies) == 0:
+		replies = append(replies, onEmptyShard(&request).Reply)
+	}
+	merge(replies, out)
+	return nil
+}
+
+// merge adds up integers and joins arrays. Of anything else it picks an error, or a reply that
+// is not null.
+func merge(replies [][]byte, out *resp.Writer) {
+	rand.Shuffle(len(replies), func(i, j int) { replies[i], replies[j] = replies[j], replies[i] })
+	var sum int64
+	picked, bodies := replies[0], make([][]byte, len(replies))
+	for i, reply := range replies {
+		var head []byte
+		head, bodies[i], _ = bytes.Cut(reply, []byte("\r\n"))
+		n, _ := resp.ParseInt(head[1:])
+		if sum += n; reply[0] == '-' {
+			out.Raw(reply)
+			return
+		} else if reply[0] != '_' && n >= 0 {
+			picked = reply
+		}
+	}
+	switch picked[0] {
+	case ':':
+		out.Int64(sum)
+	case '*':
+		out.Array(int(sum))
+		for _, body := range bodies {
+			out.Raw(body)
+		}
+	default:
+		out.Raw(picked)
+	}
+}
+
+// scan sends SCAN to the shard that its cursor is in. Cursors skip the slots of other nodes.
+func (p *Pipeline) scan(request fsm.Request, led []*cluster.Route, out *resp.Writer) error {
+	args := append([][]byte{}, request.Cmds[0].Args...)
+	cursor, err := strconv.ParseUint(string(args[1]), 10, 64)
+	start, route := nextLed(keyspace.Cursor(cursor), led)
+	if err != nil || route == nil {
+		out.Raw(onEmptyShard(&request).Reply)
+		return nil
+	}
+	args[1] = strconv.AppendUint(nil, uint64(start), 10)
+	request.Cmds[0].Args = args
+	outcome := p.do(step{request: request, shard: route})
+	if outcome.Err != nil {
+		return outcome.Err
+	}
+	rest, isScan := bytes.CutPrefix(outcome.Reply, []byte("*2\r\n"))
+	if !isScan {
+		out.Raw(outcome.Reply)
+		return nil
+	}
+	given, _ := resp.Decode(rest)
+	next := keyspace.Cursor(given.Int())
+	if next != 0 {
+		next, _ = nextLed(next, led)
+	}
+	out.Array(2)
+	out.BulkInt(int64(next))
+	out.Raw(rest[len(given.Raw):])
+	return nil
+}
+
+// nextLed returns the first cursor from cursor on that is in one of the shards, or zero.
+func nextLed(cursor keyspace.Cursor, led []*cluster.Route) (next keyspace.Cursor, in *cluster.Route) {
+	slot, valid := cursor.Slot()
+	for _, route := range led {
+		for _, r := range route.Slots {
+			if start := max(cursor, keyspace.CursorAt(r[0])); valid && r[1] >= slot && (in == nil || start < next) {
+				next, in = start, route
+			}
+		}
+	}
+	return next, in
+}

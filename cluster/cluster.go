@@ -145,6 +145,9 @@ func (c *Cluster) Close() {
 // Self returns this node's id.
 func (c *Cluster) Self() peer.NodeID { return c.self }
 
+// Network returns the node's links to the others.
+func (c *Cluster) Network() *peer.Network { return c.network }
+
 // Changed returns a channel that is closed when a route may have changed.
 func (c *Cluster) Changed() <-chan struct{} { return c.network.Changed.Next() }
 

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"bytes"
+
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -67,6 +69,15 @@ func ArgsSize(args [][]byte) int {
 		size += 4 + len(arg)
 	}
 	return size
+}
+
+// CloneArgs returns a copy of args that shares nothing with them.
+func CloneArgs(args [][]byte) [][]byte {
+	joined, clones := bytes.Join(args, nil), make([][]byte, len(args))
+	for i, arg := range args {
+		clones[i], joined = joined[:len(arg):len(arg)], joined[len(arg):]
+	}
+	return clones
 }
 
 // Size returns an upper bound on what the watch adds to a request's Size.

@@ -55,8 +55,9 @@ type lane struct {
 
 // A session is one connection of a lane, with the calls that await a reply on it.
 type session struct {
-	conn *net.TCPConn
-	out  *outbox.Outbox
+	conn  *net.TCPConn
+	out   *outbox.Outbox
+	since time.Time
 
 	mu     sync.Mutex
 	lastID uint32
@@ -78,6 +79,23 @@ func (n *Network) startLink(node NodeID) *Link {
 // Up reports whether the peer is connected and answering.
 func (l *Link) Up() bool {
 	return l != nil && l.urgent.session.Load() != nil && l.bulk.session.Load() != nil
+}
+
+// LinkStats describe a link that is up.
+type LinkStats struct {
+	Node   NodeID
+	Since  time.Time
+	Queued int // Bytes that wait to be sent.
+}
+
+// LinkStats returns those of the links that are up.
+func (n *Network) LinkStats() (stats []LinkStats) {
+	for _, l := range n.Links() {
+		if urgent, bulk := l.urgent.session.Load(), l.bulk.session.Load(); urgent != nil && bulk != nil {
+			stats = append(stats, LinkStats{Node: l.node, Since: urgent.since, Queued: urgent.out.Queued() + bulk.out.Queued()})
+		}
+	}
+	return stats
 }
 
 func (l *Link) redial() {
@@ -109,7 +127,7 @@ func (l *Link) maintain(ctx context.Context, ln *lane) {
 
 // converse delivers the replies that arrive on conn, until it ends.
 func (l *Link) converse(ctx context.Context, ln *lane, conn *net.TCPConn) {
-	s := &session{conn: conn, out: outbox.New(conn, 0, &l.network.queued), calls: map[uint32]func([]byte, error){}}
+	s := &session{conn: conn, since: time.Now(), out: outbox.New(conn, 0, &l.network.queued), calls: map[uint32]func([]byte, error){}}
 	ctx, cancel := context.WithCancel(ctx)
 	l.network.tasks.Go(func() { s.keepAlive(ctx, ln.silence) })
 	ln.session.Store(s)

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"bytes"
 	"cmp"
 	"container/list"
 	"slices"
@@ -60,7 +59,7 @@ func (ws *waiters) add(r *fsm.Request, wait *commands.Wait) *Waiter {
 	ws.arrivals++
 	w := &Waiter{Done: make(chan fsm.Result, 1), request: *r, wait: *wait, arrival: ws.arrivals, places: map[fsm.WaitKey]*list.Element{}}
 	// They point into an entry, which they would keep alive.
-	w.wait.Keys, w.wait.Args = cloneAll(wait.Keys), cloneAll(wait.Args)
+	w.wait.Keys, w.wait.Args = fsm.CloneArgs(wait.Keys), fsm.CloneArgs(wait.Args)
 	w.request.Cmds = []fsm.Cmd{{Spec: r.Cmds[0].Spec, DB: r.Cmds[0].DB, Args: w.wait.Args}}
 	if ws.queues == nil {
 		ws.queues = map[fsm.WaitKey]*list.List{}
@@ -75,14 +74,6 @@ func (ws *waiters) add(r *fsm.Request, wait *commands.Wait) *Waiter {
 		}
 	}
 	return w
-}
-
-func cloneAll(items [][]byte) [][]byte {
-	clones := make([][]byte, len(items))
-	for i, item := range items {
-		clones[i] = bytes.Clone(item)
-	}
-	return clones
 }
 
 func (ws *waiters) finish(w *Waiter, result fsm.Result) {
@@ -173,7 +164,7 @@ func (ws *waiters) wake(changes []keyspace.Change, keys *keyspace.Keyspace) {
 			for at, queue := range ws.queues {
 				visit(at, queue, true)
 			}
-		} else if queue := ws.queues[fsm.WaitKey{DB: change.DB, Key: string(change.Key)}]; queue != nil && !seen[queue] {
+		} else if queue := ws.queues[fsm.WaitKey{DB: change.DB, Key: string(change.Key)}]; queue != nil && !change.Quiet && !seen[queue] {
 			seen[queue] = true
 			visit(fsm.WaitKey{DB: change.DB, Key: string(change.Key)}, queue, false)
 		}

@@ -138,8 +138,8 @@ type scanOptions struct {
 	noValues bool
 }
 
-// parseCursor is as lax as C's strtoull, but refuses a well-formed negative integer.
-func parseCursor(arg []byte) (uint64, error) {
+// ParseCursor is as lax as C's strtoull, but refuses a well-formed negative integer.
+func ParseCursor(arg []byte) (uint64, error) {
 	digits, negative := cutSign(bytes.TrimLeft(arg, " \t\n\v\f\r"))
 	cursor, err := strconv.ParseUint(string(digits), 10, 64)
 	if _, isInt := resp.ParseInt(arg); err != nil || (isInt && negative) {

@@ -47,7 +47,7 @@ func (p *scanPage) add(element []byte) {
 // scanElements runs a command of the form "key cursor [option...]". Scan fills the page from
 // a key that exists, and returns the next cursor.
 func scanElements[V collection](c *Ctx, command string, args [][]byte, scan func(V, *scanPage) uint64) error {
-	cursor, err := parseCursor(args[2])
+	cursor, err := ParseCursor(args[2])
 	if err != nil {
 		return err
 	}

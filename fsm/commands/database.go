@@ -95,7 +95,7 @@ func databaseKeys(c *Ctx, args [][]byte) error {
 // databaseScan stops where the shard's run of slots does, so that the cursor it returns
 // leads the router to the shard that owns the next slot.
 func databaseScan(c *Ctx, args [][]byte) error {
-	n, err := parseCursor(args[1])
+	n, err := ParseCursor(args[1])
 	if err != nil {
 		return err
 	}

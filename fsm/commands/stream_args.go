@@ -30,7 +30,7 @@ func parseStreamNumber(text []byte) (uint64, bool) {
 	if n, ok := resp.ParseInt(text); ok {
 		return uint64(n), n >= 0
 	}
-	n, err := parseCursor(text)
+	n, err := ParseCursor(text)
 	return n, err == nil
 }
 

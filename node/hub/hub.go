@@ -25,10 +25,12 @@ const (
 	Kinds = iota
 )
 
-// A Subscriber receives messages. Deliver must not block, or keep its arguments.
+// A Subscriber receives messages. Its methods must not block, or keep their arguments.
 type Subscriber interface {
 	// Deliver passes on a message. The pattern is the one that matched, if kind is Pattern.
 	Deliver(kind Kind, pattern []byte, m *commands.Message)
+	// Evicted says that a subscription has been ended by Evict.
+	Evicted(kind Kind, name string)
 }
 
 // A Hub holds a node's subscriptions.
@@ -64,6 +66,18 @@ func (h *Hub) Unsubscribe(s Subscriber, kind Kind, name string) {
 	if t := h.topics[kind][name]; t != nil {
 		if delete(t.subscribers, s); len(t.subscribers) == 0 {
 			delete(h.topics[kind], name)
+		}
+	}
+}
+
+// Evict ends all subscriptions to a topic.
+func (h *Hub) Evict(kind Kind, name string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if t := h.topics[kind][name]; t != nil {
+		delete(h.topics[kind], name)
+		for s := range t.subscribers {
+			s.Evicted(kind, name)
 		}
 	}
 }

@@ -2,12 +2,13 @@ package route
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"strconv"
-	"sync"
 
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -17,12 +18,14 @@ import (
 const errManyShards resp.Error = "EXECABORT Transaction discarded because of: ERR a command for the whole node, " +
 	"such as KEYS or FLUSHDB, cannot be atomic while the node leads several shards"
 
-// emptyShard answers for a node that leads nothing, with the replies and errors of any shard.
-var emptyShard = sync.OnceValue(func() *fsm.State { return fsm.New(0, 0, slots.Split(1)) })
-
-func onEmptyShard(request *fsm.Request) Outcome {
-	result, _ := new(fsm.Reader).Read(emptyShard(), request, 0, 0, nil)
-	return Outcome{Reply: result.Reply}
+// Keyless returns the reply to a request that reaches no key: a malformed command whose keys
+// cannot be found, or one for the whole of a node that leads nothing.
+func Keyless(request fsm.Request) []byte {
+	var entry fsm.Entry
+	entry.Begin(fsm.Header{MaxBytes: math.MaxInt64})
+	entry.AddRequest(&request)
+	outcome, _ := new(fsm.Applier).Apply(fsm.New(0, 0, slots.Split(1)), entry.Buf, true)
+	return outcome.Results[0].Reply
 }
 
 // Transact runs a transaction. One with a command for the whole node, such as DBSIZE, can be
@@ -32,10 +35,13 @@ func (p *Pipeline) Transact(request fsm.Request) Outcome {
 	for _, cmd := range request.Cmds {
 		wholeNode = wholeNode || cmd.Spec.Scope == spec.ScopeShard
 	}
-	if !wholeNode {
-		return p.Do(request)
+	var led []*cluster.Route
+	if wholeNode {
+		led = p.cluster.Led()
 	}
-	switch led := p.cluster.Led(); {
+	switch {
+	case request.Slot == fsm.NoSlot && len(request.Cmds) == 0:
+		return Outcome{Reply: []byte("*0\r\n")}
 	case len(led) > 1:
 		return Outcome{Err: errManyShards}
 	case request.Slot != fsm.NoSlot:
@@ -43,7 +49,7 @@ func (p *Pipeline) Transact(request fsm.Request) Outcome {
 	case len(led) == 1:
 		return p.do(step{request: request, shard: led[0]})
 	}
-	return onEmptyShard(&request)
+	return Outcome{Reply: Keyless(request)}
 }
 
 // FanOut runs a command on the shards that this node leads, and merges their replies as one
@@ -71,7 +77,7 @@ func (p *Pipeline) FanOut(cmd fsm.Cmd, out *resp.Writer) error {
 	case failure != nil:
 		return failure
 	case len(replies) == 0:
-		replies = append(replies, onEmptyShard(&request).Reply)
+		replies = append(replies, Keyless(request))
 	}
 	merge(replies, out)
 	return nil
@@ -110,15 +116,16 @@ func merge(replies [][]byte, out *resp.Writer) {
 // scan sends SCAN to the shard that its cursor is in. Cursors skip the slots of other nodes.
 func (p *Pipeline) scan(request fsm.Request, led []*cluster.Route, out *resp.Writer) error {
 	args := append([][]byte{}, request.Cmds[0].Args...)
-	cursor, err := strconv.ParseUint(string(args[1]), 10, 64)
-	start, route := nextLed(keyspace.Cursor(cursor), led)
-	if err != nil || route == nil {
-		out.Raw(onEmptyShard(&request).Reply)
+	cursor, err := commands.ParseCursor(args[1])
+	start, found := nextLed(keyspace.Cursor(cursor), led)
+	if err != nil || !found {
+		out.Raw(Keyless(request))
 		return nil
 	}
 	args[1] = strconv.AppendUint(nil, uint64(start), 10)
 	request.Cmds[0].Args = args
-	outcome := p.do(step{request: request, shard: route})
+	request.Slot, _ = start.Slot()
+	outcome := p.Do(request)
 	if outcome.Err != nil {
 		return outcome.Err
 	}
@@ -139,14 +146,14 @@ func (p *Pipeline) scan(request fsm.Request, led []*cluster.Route, out *resp.Wri
 }
 
 // nextLed returns the first cursor from cursor on that is in one of the shards, or zero.
-func nextLed(cursor keyspace.Cursor, led []*cluster.Route) (next keyspace.Cursor, in *cluster.Route) {
+func nextLed(cursor keyspace.Cursor, led []*cluster.Route) (next keyspace.Cursor, found bool) {
 	slot, valid := cursor.Slot()
 	for _, route := range led {
 		for _, r := range route.Slots {
-			if start := max(cursor, keyspace.CursorAt(r[0])); valid && r[1] >= slot && (in == nil || start < next) {
-				next, in = start, route
+			if start := max(cursor, keyspace.CursorAt(r[0])); valid && r[1] >= slot && (!found || start < next) {
+				next, found = start, true
 			}
 		}
 	}
-	return next, in
+	return next, found
 }

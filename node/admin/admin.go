@@ -1,0 +1,119 @@
+// Package admin answers the commands that are about the node or the cluster, not about data:
+// INFO, CONFIG, CLUSTER, COMMAND and Flotilla's own admin calls.
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/persistence"
+)
+
+// RedisVersion is the version of Redis whose replies Flotilla gives.
+const RedisVersion = "7.4.0"
+
+// Settings are what the node was started with.
+type Settings struct {
+	Bind          string
+	Port          int
+	Dir           string
+	MaxClients    int
+	MaxMemory     int64
+	SnapshotBytes int64
+}
+
+// ClientStats are the figures of the client port.
+type ClientStats struct {
+	Connected, Blocked, Subscribed      int
+	Channels, Patterns, ShardedChannels int
+	Accepted, Rejected, Commands        int64
+	OutputBytes                         int64
+}
+
+// An Admin answers for one node.
+type Admin struct {
+	cluster  *cluster.Cluster
+	settings Settings
+	clients  func() ClientStats
+	started  time.Time
+	runID    string
+}
+
+// New returns the Admin of a node that has just started.
+func New(c *cluster.Cluster, settings Settings, clients func() ClientStats) *Admin {
+	return &Admin{cluster: c, settings: settings, clients: clients, started: time.Now(), runID: persistence.NewID()}
+}
+
+// A handler takes the whole command line. It writes one reply, or nothing if it returns an error.
+type handler func(a *Admin, out *resp.Writer, args [][]byte) error
+
+var handlers = make([]handler, len(spec.All()))
+
+func register(family map[string]handler) {
+	for name, h := range family {
+		handlers[spec.Named(name).ID] = h
+	}
+}
+
+func init() {
+	for _, command := range spec.All() {
+		if parent := command.Parent; parent != nil && command.Name == parent.Name+"|help" {
+			handlers[command.ID] = func(_ *Admin, out *resp.Writer, _ [][]byte) error {
+				out.Help(parent.Title(), parent.HelpLines()...)
+				return nil
+			}
+		}
+	}
+	for name, h := range commandHandlers {
+		register(map[string]handler{name: func(_ *Admin, out *resp.Writer, args [][]byte) error { return h(out, args) }})
+	}
+	register(map[string]handler{"time": (*Admin).time, "role": (*Admin).role, "flotilla|status": (*Admin).status})
+}
+
+// Run runs a command of the scope ScopeNode.
+func (a *Admin) Run(command *spec.Command, args [][]byte, out *resp.Writer) error {
+	return handlers[command.ID](a, out, args)
+}
+
+func (a *Admin) time(out *resp.Writer, _ [][]byte) error {
+	micros := time.Now().UnixMicro()
+	out.Array(2)
+	out.BulkInt(micros / 1e6)
+	out.BulkInt(micros % 1e6)
+	return nil
+}
+
+func (a *Admin) role(out *resp.Writer, _ [][]byte) error {
+	out.Array(3)
+	out.BulkString("master")
+	out.Int64(a.offset())
+	out.Array(0)
+	return nil
+}
+
+// offset stands for Redis's replication offset: the entries applied by the node's replicas.
+func (a *Admin) offset() (entries int64) {
+	for _, route := range a.cluster.Layout().Routes {
+		if route.Local != nil {
+			entries += int64(route.Local.Group.Applied())
+		}
+	}
+	return entries
+}
+
+func (a *Admin) status(out *resp.Writer, _ [][]byte) error {
+	return writeJSON(out, a.cluster.Status(context.Background()))
+}
+
+func writeJSON[T any](out *resp.Writer, v T) error {
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		return resp.Error("ERR " + err.Error())
+	}
+	out.Bulk(encoded)
+	return nil
+}

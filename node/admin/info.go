@@ -1,0 +1,165 @@
+package admin
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+)
+
+func init() { register(map[string]handler{"info": (*Admin).info}) }
+
+// fields builds the name:value lines of INFO and CLUSTER INFO.
+type fields struct{ strings.Builder }
+
+func (f *fields) text(name, value string)     { f.WriteString(name + ":" + value + "\r\n") }
+func (f *fields) number(name string, n int64) { f.text(name, strconv.FormatInt(n, 10)) }
+
+// size writes a number of bytes, and then again for people.
+func (f *fields) size(name string, bytes int64) {
+	f.number(name, bytes)
+	f.text(name+"_human", strings.NewReplacer(" ", "", "iB", "").Replace(humanize.IBytes(uint64(bytes))))
+}
+
+var sections = []struct {
+	title string
+	write func(*Admin, *fields)
+}{
+	{"Server", (*Admin).serverInfo},
+	{"Clients", (*Admin).clientsInfo},
+	{"Memory", (*Admin).memoryInfo},
+	{"Persistence", (*Admin).persistenceInfo},
+	{"Stats", (*Admin).statsInfo},
+	{"Replication", (*Admin).replicationInfo},
+	{"CPU", (*Admin).cpuInfo},
+	{"Cluster", func(_ *Admin, f *fields) { f.number("cluster_enabled", 1) }},
+	{"Keyspace", (*Admin).keyspaceInfo},
+}
+
+func (a *Admin) info(out *resp.Writer, args [][]byte) error {
+	asked := func(name string) bool {
+		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return strings.EqualFold(string(arg), name) })
+	}
+	all := len(args) == 1 || asked("all") || asked("everything") || asked("default")
+	var f fields
+	for _, section := range sections {
+		if !all && !asked(section.title) {
+			continue
+		}
+		if f.Len() > 0 {
+			f.WriteString("\r\n")
+		}
+		f.WriteString("# " + section.title + "\r\n")
+		section.write(a, &f)
+	}
+	out.Verbatim(f.String())
+	return nil
+}
+
+func (a *Admin) serverInfo(f *fields) {
+	f.text("redis_version", RedisVersion)
+	if build, ok := debug.ReadBuildInfo(); ok {
+		f.text("flotilla_version", build.Main.Version)
+	}
+	f.text("redis_mode", "cluster")
+	f.text("os", runtime.GOOS+" "+runtime.GOARCH)
+	f.number("arch_bits", strconv.IntSize)
+	f.number("process_id", int64(os.Getpid()))
+	f.text("run_id", a.runID)
+	f.number("tcp_port", int64(a.settings.Port))
+	f.number("server_time_usec", time.Now().UnixMicro())
+	f.number("uptime_in_seconds", int64(time.Since(a.started)/time.Second))
+	f.number("uptime_in_days", int64(time.Since(a.started)/(24*time.Hour)))
+}
+
+func (a *Admin) clientsInfo(f *fields) {
+	stats := a.clients()
+	f.number("connected_clients", int64(stats.Connected))
+	f.number("maxclients", int64(a.settings.MaxClients))
+	f.number("blocked_clients", int64(stats.Blocked))
+	f.number("pubsub_clients", int64(stats.Subscribed))
+}
+
+func (a *Admin) memoryInfo(f *fields) {
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	f.size("used_memory", int64(samples[0].Value.Uint64()))
+	f.size("used_memory_rss", int64(samples[1].Value.Uint64()-samples[2].Value.Uint64()))
+	f.number("used_memory_dataset", a.cluster.DataBytes())
+	f.size("maxmemory", a.settings.MaxMemory)
+	f.text("maxmemory_policy", "noeviction")
+	f.number("mem_clients_normal", a.clients().OutputBytes)
+}
+
+func (a *Admin) persistenceInfo(f *fields) {
+	f.number("loading", 0)
+	f.number("async_loading", 0)
+	f.number("aof_enabled", 1)
+	f.number("log_bytes", a.cluster.LogBytes())
+	f.number("snapshot_index", int64(a.cluster.SnapshotIndex()))
+}
+
+func (a *Admin) statsInfo(f *fields) {
+	stats := a.clients()
+	_, expired := a.ledStats()
+	f.number("total_connections_received", stats.Accepted)
+	f.number("total_commands_processed", stats.Commands)
+	f.number("rejected_connections", stats.Rejected)
+	f.number("expired_keys", expired)
+	f.number("evicted_keys", 0)
+	f.number("pubsub_channels", int64(stats.Channels))
+	f.number("pubsub_patterns", int64(stats.Patterns))
+	f.number("pubsubshard_channels", int64(stats.ShardedChannels))
+}
+
+func (a *Admin) replicationInfo(f *fields) {
+	f.text("role", "master")
+	f.number("connected_slaves", 0)
+	f.number("master_repl_offset", a.offset())
+}
+
+func (a *Admin) cpuInfo(f *fields) {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
+		f.text("used_cpu_sys", fmt.Sprintf("%.6f", time.Duration(usage.Stime.Nano()).Seconds()))
+		f.text("used_cpu_user", fmt.Sprintf("%.6f", time.Duration(usage.Utime.Nano()).Seconds()))
+	}
+}
+
+func (a *Admin) keyspaceInfo(f *fields) {
+	databases, _ := a.ledStats()
+	for db, stats := range databases {
+		if stats.Keys > 0 {
+			f.text(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", stats.Keys, stats.Volatile))
+		}
+	}
+}
+
+// ledStats adds up the shards that this node leads, so that a sum over nodes counts each once.
+func (a *Admin) ledStats() (databases [keyspace.Databases]keyspace.Stats, expired int64) {
+	for _, route := range a.cluster.Led() {
+		if route.Local == nil {
+			continue
+		}
+		stats := route.Local.Stats()
+		expired += stats.Expired
+		for db, s := range stats.Databases {
+			databases[db].Keys += s.Keys
+			databases[db].Volatile += s.Volatile
+		}
+	}
+	return databases, expired
+}

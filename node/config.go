@@ -1,0 +1,116 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/flotilla-kv/flotilla/cluster/control"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/node/admin"
+)
+
+const (
+	minSnapshotBytes = 64 << 10
+	maxAddrBytes     = 260 // The longest host name, and a port.
+)
+
+// Config describes a node.
+type Config struct {
+	admin.Settings
+	// Announce is the address that clients and peers are given. Empty means the bound one.
+	Announce string
+	// Join lists client addresses, or host names that use this node's port.
+	Join             []string
+	Shards, Replicas int
+}
+
+// complete checks the configuration, and fills in what follows from it.
+func (cfg *Config) complete() (err error) {
+	port := strconv.Itoa(cfg.Port)
+	if _, err := peer.Addr(net.JoinHostPort(cfg.Bind, port)); err != nil {
+		return fmt.Errorf("--port: %w", err)
+	}
+	switch {
+	case cfg.Dir == "":
+		return errors.New("--dir must name the node's data folder")
+	case cfg.Bind == "":
+		return errors.New("--bind must name an address")
+	case cfg.Shards < 1 || cfg.Shards > control.MaxShards:
+		return fmt.Errorf("--shards must be from 1 to %d", control.MaxShards)
+	case cfg.Replicas < 1 || cfg.Replicas > control.MaxCopies:
+		return fmt.Errorf("--replicas must be from 1 to %d", control.MaxCopies)
+	case cfg.MaxClients < 1:
+		return errors.New("--maxclients must be at least 1")
+	case cfg.SnapshotBytes < minSnapshotBytes:
+		return errors.New("--snapshot-bytes must be at least 64KiB")
+	}
+	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
+		return err
+	}
+	if cfg.MaxMemory == 0 {
+		cfg.MaxMemory = DefaultMaxMemory()
+	}
+
+	var join []string
+	for _, entry := range cfg.Join {
+		if entry = strings.TrimSpace(entry); entry == "" {
+			continue
+		}
+		addr, err := withPort(entry, port)
+		if err != nil {
+			return fmt.Errorf("--join: %w", err)
+		}
+		if !slices.Contains(join, addr) {
+			join = append(join, addr)
+		}
+	}
+	if cfg.Join = join; cfg.Announce == "" {
+		cfg.Announce = cfg.ownHost(port)
+	}
+	if cfg.Announce, err = withPort(cfg.Announce, port); err != nil {
+		return fmt.Errorf("--announce: %w", err)
+	}
+	return nil
+}
+
+// withPort returns a valid client address, adding port to a bare host.
+func withPort(addr, port string) (string, error) {
+	if _, _, err := net.SplitHostPort(addr); err != nil {
+		addr = net.JoinHostPort(strings.Trim(addr, "[]"), port)
+	}
+	if len(addr) > maxAddrBytes || addr[0] == ':' || strings.ContainsFunc(addr, func(r rune) bool { return r <= ' ' || r > '~' || r == '/' }) {
+		return "", fmt.Errorf("%q is not HOST or HOST:PORT", addr)
+	}
+	_, err := peer.Addr(addr)
+	return addr, err
+}
+
+// ownHost returns the host that this node is reached at. If it is bound to every interface,
+// that is its own entry in the join list, or else the address of its first real interface.
+func (cfg *Config) ownHost(port string) string {
+	if ip, err := netip.ParseAddr(cfg.Bind); err != nil || !ip.IsUnspecified() {
+		return cfg.Bind
+	}
+	var local []net.IP
+	interfaces, _ := net.InterfaceAddrs()
+	for _, addr := range interfaces {
+		if network, ok := addr.(*net.IPNet); ok {
+			local = append(local, network.IP)
+		}
+	}
+	for _, entry := range cfg.Join {
+		if addr, err := net.ResolveTCPAddr("tcp", entry); err == nil && strconv.Itoa(addr.Port) == port && slices.ContainsFunc(local, addr.IP.Equal) {
+			return entry
+		}
+	}
+	if i := slices.IndexFunc(local, net.IP.IsGlobalUnicast); i >= 0 {
+		return local[i].String()
+	}
+	return "127.0.0.1"
+}

@@ -1,0 +1,132 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+)
+
+const (
+	errUnblocked   resp.Error = "UNBLOCKED client unblocked via CLIENT UNBLOCK"
+	errBlockingBig resp.Error = "ERR a blocking command is limited to 256 KiB"
+	// copiesInterval is how often WAIT looks for copies beyond the majority.
+	copiesInterval = 5 * time.Millisecond
+)
+
+func init() {
+	register(map[string]handler{"wait": {run: (*Conn).wait}, "waitaof": {run: (*Conn).waitAOF}})
+}
+
+// suspend sends the replies so far, and returns a context that ends when the client hangs up
+// or is unblocked. Resume returns the error that the command should then give, if any.
+func (c *Conn) suspend() (_ context.Context, resume func() error) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	c.setUnblock(cancel)
+	c.noteRefusals()
+	c.flush()
+	stopWatching := c.watchForHangUp(func() { cancel(errGone) })
+	return ctx, func() error {
+		stopWatching()
+		c.setUnblock(nil)
+		c.holdPushes()
+		cancel(nil)
+		if errors.Is(context.Cause(ctx), errUnblocked) {
+			return errUnblocked
+		}
+		c.closing = c.closing || errors.Is(context.Cause(ctx), errGone)
+		return nil
+	}
+}
+
+var errGone = errors.New("the client has gone")
+
+func (c *Conn) setUnblock(unblock func(error)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unblock = unblock
+}
+
+// block runs a command that may wait for a key.
+func (c *Conn) block(request fsm.Request) error {
+	if request.Size() > shard.MaxBlockingBytes {
+		return errBlockingBig
+	}
+	resume := func() error { return nil }
+	outcome := c.pipeline.Block(request, func() <-chan struct{} {
+		var ctx context.Context
+		ctx, resume = c.suspend()
+		return ctx.Done()
+	})
+	switch err := resume(); {
+	case outcome.Reply != nil || outcome.Err != nil:
+		c.writeOutcome(&outcome)
+	case err != nil:
+		return err
+	case !c.closing:
+		c.out.NullArray()
+	}
+	return nil
+}
+
+// wait answers WAIT. Every acknowledged write is on a majority's disks already, so it waits
+// only if asked for more copies than that.
+func (c *Conn) wait(args [][]byte) error {
+	wanted, ok := resp.ParseInt(args[1])
+	if !ok {
+		return errNotInteger
+	}
+	copies, err := c.awaitCopies(wanted, args[2])
+	if err == nil {
+		c.out.Int(copies)
+	}
+	return err
+}
+
+func (c *Conn) waitAOF(args [][]byte) error {
+	local, ok := resp.ParseInt(args[1])
+	if !ok {
+		return errNotInteger
+	} else if local < 0 || local > 1 {
+		return resp.Error("ERR value is out of range, value must between 0 and 1")
+	}
+	wanted, ok := resp.ParseInt(args[2])
+	if !ok || wanted < 0 {
+		return resp.Error("ERR value is out of range, must be positive")
+	}
+	copies, err := c.awaitCopies(wanted, args[3])
+	if err == nil {
+		c.out.Array(2)
+		c.out.Int(1)
+		c.out.Int(copies)
+	}
+	return err
+}
+
+func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err error) {
+	millis, ok := resp.ParseInt(timeoutArg)
+	switch {
+	case !ok:
+		return 0, resp.Error("ERR timeout is not an integer or out of range")
+	case millis < 0:
+		return 0, resp.Error("ERR timeout is negative")
+	case millis > math.MaxInt64-time.Now().UnixMilli():
+		return 0, resp.Error("ERR timeout is out of range")
+	}
+	if copies = c.pipeline.Copies(); int64(copies) >= wanted || c.transaction != nil {
+		return copies, nil
+	}
+	ctx, resume := c.suspend()
+	started := time.Now()
+	for ticks := time.Tick(copiesInterval); int64(copies) < wanted && ctx.Err() == nil; copies = c.pipeline.Copies() {
+		if millis > 0 && time.Since(started).Milliseconds() >= millis {
+			break
+		}
+		<-ticks
+	}
+	return copies, resume()
+}

@@ -1,0 +1,288 @@
+package conn
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/hub"
+)
+
+// maxLabelBytes bounds a client's name, and its library's name and version.
+const maxLabelBytes = 4096
+
+func init() {
+	register(map[string]handler{
+		"client|id":      {run: (*Conn).clientID},
+		"client|info":    {run: (*Conn).clientInfo},
+		"client|list":    {run: (*Conn).clientList},
+		"client|getname": {run: (*Conn).clientGetName},
+		"client|setname": {run: (*Conn).clientSetName},
+		"client|setinfo": {run: (*Conn).clientSetInfo},
+		"client|kill":    {run: (*Conn).clientKill},
+		"client|unblock": {run: (*Conn).clientUnblock},
+		"client|help":    {run: help},
+	})
+}
+
+func is(arg []byte, word string) bool {
+	return len(arg) == len(word) && bytes.EqualFold(arg, []byte(word))
+}
+
+// shown is what other connections may see of this one's own state, as of its last flush.
+type shown struct {
+	name, libName, libVersion string
+	active                    time.Time
+	last                      *spec.Command
+	db                        uint8
+	proto                     resp.Proto
+	queued, queuedBytes       int // Commands in the transaction, or -1 outside one.
+	watched                   int
+	input, inputSize          int
+}
+
+func (c *Conn) show() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := &c.shown
+	s.name, s.active, s.last, s.db, s.proto = c.name, time.Now(), c.last, c.db, c.out.Proto
+	s.watched, s.input, s.inputSize = len(c.watches.since), c.reader.pending(), len(c.reader.buf)
+	if s.queued, s.queuedBytes = -1, 0; c.transaction != nil {
+		s.queued, s.queuedBytes = len(c.transaction.cmds), c.transaction.size
+	}
+}
+
+// describe returns the connection's line in CLIENT LIST.
+func (c *Conn) describe() string {
+	fd := -1
+	if raw, err := c.socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(descriptor uintptr) { fd = int(descriptor) })
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, flags, last, output := &c.shown, "", "NULL", c.outbox.Queued()+len(c.pushed.Buf)
+	for i, set := range []bool{c.subscribed.Load(), s.queued >= 0, c.unblock != nil} {
+		if set {
+			flags += "Pxb"[i : i+1]
+		}
+	}
+	if flags == "" {
+		flags = "N"
+	}
+	if s.last != nil {
+		last = s.last.Name
+	}
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d "+
+		"multi=%d watch=%d qbuf=%d qbuf-free=%d argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d "+
+		"events=r cmd=%s user=default redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
+		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), fd, s.name, time.Since(c.born)/time.Second, time.Since(s.active)/time.Second,
+		flags, s.db, len(c.topics[hub.Channel]), len(c.topics[hub.Pattern]), len(c.topics[hub.Sharded]),
+		s.queued, s.watched, s.input, s.inputSize-s.input, s.queuedBytes, output, s.inputSize+s.queuedBytes+output+c.topicBytes,
+		last, s.proto, s.libName, s.libVersion)
+}
+
+func (c *Conn) clientID([][]byte) error {
+	c.out.Int64(c.id)
+	return nil
+}
+
+func (c *Conn) clientInfo([][]byte) error {
+	c.show()
+	c.out.Verbatim(c.describe())
+	return nil
+}
+
+// A filter picks connections.
+type filter func(*Conn) bool
+
+func typeFilter(name []byte) (filter, error) {
+	switch strings.ToLower(string(name)) {
+	case "normal", "pubsub":
+		wanted := is(name, "pubsub")
+		return func(other *Conn) bool { return other.subscribed.Load() == wanted }, nil
+	case "master", "replica", "slave":
+		return func(*Conn) bool { return false }, nil
+	}
+	return nil, resp.Error("ERR Unknown client type '" + spec.Quote(name, maxLabelBytes) + "'")
+}
+
+func (s *Server) matching(filters ...filter) []*Conn {
+	return slices.DeleteFunc(s.all(), func(c *Conn) bool {
+		return slices.ContainsFunc(filters, func(f filter) bool { return !f(c) })
+	})
+}
+
+func (c *Conn) clientList(args [][]byte) (err error) {
+	pick := func(*Conn) bool { return true }
+	switch {
+	case len(args) == 4 && is(args[2], "type"):
+		if pick, err = typeFilter(args[3]); err != nil {
+			return err
+		}
+	case len(args) > 3 && is(args[2], "id"):
+		ids := map[int64]bool{}
+		for _, arg := range args[3:] {
+			id, ok := resp.ParseInt(arg)
+			if ids[id] = true; !ok {
+				return resp.Error("ERR Invalid client ID")
+			}
+		}
+		pick = func(other *Conn) bool { return ids[other.id] }
+	case len(args) != 2:
+		return errSyntax
+	}
+	c.show()
+	var lines strings.Builder
+	for _, other := range c.server.matching(pick) {
+		lines.WriteString(other.describe())
+	}
+	c.out.Verbatim(lines.String())
+	return nil
+}
+
+func (c *Conn) clientGetName([][]byte) error {
+	if c.name == "" {
+		c.out.Null()
+	} else {
+		c.out.BulkString(c.name)
+	}
+	return nil
+}
+
+// checkLabel keeps a client's own words from breaking the lines of CLIENT LIST.
+func checkLabel(what string, label []byte) error {
+	if slices.ContainsFunc(label, func(b byte) bool { return b < '!' || b > '~' }) {
+		return resp.Error("ERR " + what + " cannot contain spaces, newlines or special characters.")
+	}
+	if len(label) > maxLabelBytes {
+		return resp.Error(fmt.Sprintf("ERR %s cannot be longer than %d bytes.", what, maxLabelBytes))
+	}
+	return nil
+}
+
+func (c *Conn) clientSetName(args [][]byte) error {
+	err := checkLabel("Client names", args[2])
+	if err == nil {
+		c.name = string(args[2])
+		c.out.OK()
+	}
+	return err
+}
+
+func (c *Conn) clientSetInfo(args [][]byte) error {
+	field := &c.shown.libName
+	if is(args[2], "lib-ver") {
+		field = &c.shown.libVersion
+	} else if !is(args[2], "lib-name") {
+		return resp.Error("ERR Unrecognized option '" + spec.Quote(args[2], maxLabelBytes) + "'")
+	}
+	if err := checkLabel(string(args[2]), args[3]); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*field = string(args[3])
+	c.out.OK()
+	return nil
+}
+
+func (c *Conn) clientKill(args [][]byte) error {
+	options, oldForm := args[2:], len(args) == 3
+	if oldForm {
+		options = [][]byte{[]byte("addr"), args[2], []byte("skipme"), []byte("no")}
+	}
+	filters := map[string]filter{"skipme": func(other *Conn) bool { return other != c }}
+	for ; len(options) > 0; options = options[2:] {
+		if len(options) < 2 {
+			return errSyntax
+		}
+		name := strings.ToLower(string(options[0]))
+		f, err := c.killFilter(name, options[1])
+		if err != nil {
+			return err
+		}
+		filters[name] = f
+	}
+	victims := c.server.matching(slices.Collect(maps.Values(filters))...)
+	for _, victim := range victims {
+		victim.kill()
+		c.closing = c.closing || victim == c
+	}
+	switch {
+	case !oldForm:
+		c.out.Int(len(victims))
+	case len(victims) == 0:
+		return resp.Error("ERR No such client")
+	default:
+		c.out.OK()
+	}
+	return nil
+}
+
+// kill closes the connection once it has answered the commands in flight, or has had the time to.
+func (c *Conn) kill() {
+	c.interrupt()
+	c.server.forget(c)
+	time.AfterFunc(drainTimeout, func() { _ = c.socket.Close() })
+}
+
+func (c *Conn) killFilter(name string, arg []byte) (filter, error) {
+	n, isNumber := resp.ParseInt(arg)
+	switch {
+	case name == "id" && (!isNumber || n < 1):
+		return nil, resp.Error("ERR client-id should be greater than 0")
+	case name == "id":
+		return func(other *Conn) bool { return other.id == n }, nil
+	case name == "maxage" && !isNumber:
+		return nil, resp.Error("ERR maxage is not an integer or out of range")
+	case name == "maxage" && n < 1:
+		return nil, resp.Error("ERR maxage should be greater than 0")
+	case name == "maxage":
+		return func(other *Conn) bool { return int64(time.Since(other.born)/time.Second) >= n }, nil
+	case name == "type":
+		return typeFilter(arg)
+	case name == "addr":
+		return func(other *Conn) bool { return other.socket.RemoteAddr().String() == string(arg) }, nil
+	case name == "laddr":
+		return func(other *Conn) bool { return other.socket.LocalAddr().String() == string(arg) }, nil
+	case name == "user" && checkUser(arg) != nil:
+		return nil, resp.Error("ERR No such user '" + spec.Quote(arg, maxLabelBytes) + "'")
+	case name == "user", name == "skipme" && is(arg, "no"):
+		return func(*Conn) bool { return true }, nil
+	case name == "skipme" && is(arg, "yes"):
+		return func(other *Conn) bool { return other != c }, nil
+	}
+	return nil, errSyntax
+}
+
+func (c *Conn) clientUnblock(args [][]byte) error {
+	var reason error
+	switch {
+	case len(args) > 4:
+		return resp.Error("ERR unknown subcommand or wrong number of arguments for '" + string(args[1]) + "'. Try CLIENT HELP.")
+	case len(args) == 4 && is(args[3], "error"):
+		reason = errUnblocked
+	case len(args) == 4 && !is(args[3], "timeout"):
+		return resp.Error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
+	}
+	id, ok := resp.ParseInt(args[2])
+	if !ok {
+		return errNotInteger
+	}
+	unblocked := false
+	for _, other := range c.server.matching(func(other *Conn) bool { return other.id == id }) {
+		other.mu.Lock()
+		if unblocked = other.unblock != nil; unblocked {
+			other.unblock(reason)
+			other.unblock = nil
+		}
+		other.mu.Unlock()
+	}
+	c.out.Flag(unblocked)
+	return nil
+}

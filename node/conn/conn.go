@@ -1,0 +1,260 @@
+package conn
+
+import (
+	"errors"
+	"net"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/outbox"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/route"
+	"github.com/flotilla-kv/flotilla/slots"
+)
+
+const errLoading resp.Error = "LOADING Flotilla is founding its cluster or loading its data"
+
+// A Conn is one client's connection. One goroutine runs it, and owns all but the last group
+// of its fields.
+type Conn struct {
+	server *Server
+	socket *net.TCPConn
+	outbox *outbox.Outbox
+	id     int64
+	born   time.Time
+
+	input
+	out      resp.Writer
+	backend  *backend
+	pipeline *route.Pipeline
+	emit     func(*route.Outcome)
+	keys     [][]byte // Scratch space.
+	session
+	commands  int64 // Not yet added to the server's count.
+	forgiveAt int64 // See route.Pipeline.Forgive. Zero if nothing is being refused.
+	closing   bool
+
+	killed, subscribed atomic.Bool
+	// mu guards what other goroutines see.
+	mu      sync.Mutex
+	shown   shown
+	unblock func(error) // Set while the connection is blocked.
+	pushes
+}
+
+// session is the state that RESET clears.
+type session struct {
+	db          uint8
+	name        string
+	last        *spec.Command
+	transaction *transaction // Nil outside MULTI.
+	watches     watches
+}
+
+func newConn(s *Server, socket *net.TCPConn, id int64) *Conn {
+	c := &Conn{server: s, socket: socket, id: id, born: time.Now(), outbox: outbox.New(socket, stallTimeout, &s.queued)}
+	c.out.Proto, c.emit = resp.RESP2, c.writeOutcome
+	c.shown = shown{active: c.born, proto: resp.RESP2, queued: -1}
+	return c
+}
+
+func (c *Conn) serve() {
+	defer c.end()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.server.log.Error("a connection panicked; this is a bug", "panic", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	for !c.closing && c.fill() {
+		c.holdPushes()
+		c.runCommands()
+		c.runPipeline()
+		c.noteRefusals()
+		c.flush()
+	}
+	_ = c.outbox.Wait(0)
+}
+
+func (c *Conn) end() {
+	_ = c.socket.Close()
+	c.stopPushes()
+	c.leaveLargeSeat()
+	c.server.forget(c)
+}
+
+// interrupt ends the connection once it has answered what it is working on.
+func (c *Conn) interrupt() {
+	c.killed.Store(true)
+	_ = c.socket.SetReadDeadline(time.Now())
+}
+
+// runCommands takes every complete command that has arrived.
+func (c *Conn) runCommands() {
+	for !c.closing {
+		if c.forgiveAt != 0 && c.reader.consumed >= c.forgiveAt {
+			c.runPipeline()
+			c.pipeline.Forgive()
+			c.forgiveAt = 0
+		}
+		args, err := c.reader.next()
+		switch {
+		case err != nil:
+			c.reject(err)
+			c.closing = c.closing || !errors.Is(err, errTooBig)
+		case args == nil:
+			return
+		default:
+			c.dispatch(args)
+		}
+	}
+}
+
+// noteRefusals makes refusals last for all the commands that have arrived by now.
+func (c *Conn) noteRefusals() {
+	if c.forgiveAt == 0 && c.pipeline != nil && c.pipeline.Refusing() {
+		c.readArrived()
+		c.forgiveAt = c.reader.consumed + int64(c.reader.pending()+len(c.ahead))
+	}
+}
+
+func (c *Conn) dispatch(args [][]byte) {
+	c.commands++
+	command, err := spec.Resolve(args)
+	switch {
+	case err != nil && isHTTP(args[0]):
+		// A web page can make a browser send commands here, in the body of a request.
+		c.server.log.Warn("closing a connection that sent HTTP to the client port", "client", c.socket.RemoteAddr())
+		c.closing = true
+	case err != nil && c.transaction != nil && spec.Lookup(args) == spec.Named("exec"):
+		c.abort(err)
+	case err != nil:
+		c.reject(err)
+	case c.backend == nil && !c.attach():
+		c.reject(errLoading)
+	default:
+		c.last = command
+		if err := c.run(command, args); err != nil {
+			c.reject(err)
+		}
+	}
+}
+
+func isHTTP(name []byte) bool {
+	return len(name) <= 5 && (strings.EqualFold(string(name), "post") || strings.EqualFold(string(name), "host:"))
+}
+
+func (c *Conn) attach() bool {
+	if c.backend = c.server.backend.Load(); c.backend != nil {
+		c.pipeline = route.NewPipeline(c.backend.cluster)
+	}
+	return c.backend != nil
+}
+
+// reject answers a command with an error before it has run. That dooms a transaction.
+func (c *Conn) reject(err error) {
+	c.runPipeline()
+	c.out.Error(err)
+	if c.transaction != nil {
+		c.transaction.doom()
+	}
+}
+
+// run runs a command, queues it in the transaction, or adds it to the pipeline.
+func (c *Conn) run(command *spec.Command, args [][]byte) error {
+	cmd := fsm.Cmd{Spec: command, Args: args, DB: c.db}
+	slot, err := c.slotOf(command, args)
+	switch {
+	case err != nil:
+		return err
+	case c.out.Proto == resp.RESP2 && c.subscribed.Load() && !handlers[command.ID].whileSubscribed:
+		return resp.Error("ERR Can't execute '" + command.Name +
+			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
+	case c.transaction != nil && !handlers[command.ID].neverQueued:
+		return c.enqueue(cmd, slot)
+	case command.Scope == spec.ScopeSlot && slot != fsm.NoSlot && !command.MayBlock(args):
+		if c.pipeline.Add(cmd, slot, c.out.Proto); c.pipeline.Full() {
+			c.runPipeline()
+		}
+	default:
+		c.runPipeline() // Whatever has no key waits for all before it.
+		c.runAlone(cmd, slot)
+	}
+	return nil
+}
+
+// runAlone runs one command to its end, and writes its reply.
+func (c *Conn) runAlone(cmd fsm.Cmd, slot uint16) {
+	var err error
+	switch request := (fsm.Request{Cmds: []fsm.Cmd{cmd}, Slot: slot, Proto: c.out.Proto}); {
+	case cmd.Spec.Scope == spec.ScopeConn:
+		err = handlers[cmd.Spec.ID].run(c, cmd.Args)
+	case cmd.Spec.Scope == spec.ScopeNode:
+		err = c.backend.admin.Run(cmd.Spec, cmd.Args, &c.out)
+	case cmd.Spec.Scope == spec.ScopeShard:
+		err = c.pipeline.FanOut(cmd, &c.out)
+	case slot == fsm.NoSlot:
+		c.out.Raw(route.Keyless(request))
+	default:
+		err = c.block(request)
+	}
+	if err != nil {
+		c.out.Error(err)
+	}
+	c.sendIfFull()
+}
+
+// slotOf returns the slot of a command's keys, or NoSlot if it names none.
+func (c *Conn) slotOf(command *spec.Command, args [][]byte) (slot uint16, err error) {
+	slot, c.keys = fsm.NoSlot, command.AppendKeys(c.keys[:0], args)
+	for i, key := range c.keys {
+		if other := slots.Of(key); i == 0 {
+			slot = other
+		} else if other != slot {
+			err = route.ErrCrossSlot
+		}
+	}
+	if clear(c.keys); cap(c.keys) > maxIdleArgs {
+		c.keys = nil
+	}
+	return slot, err
+}
+
+func (c *Conn) runPipeline() {
+	if c.pipeline != nil {
+		c.pipeline.Run(c.emit)
+	}
+}
+
+func (c *Conn) writeOutcome(o *route.Outcome) {
+	switch {
+	case o.Err != nil:
+		c.out.Error(o.Err)
+	case len(o.Reply) >= sendBytes:
+		c.send(c.out.Buf)
+		c.out.Truncate(0)
+		c.send(o.Reply)
+	default:
+		c.out.Raw(o.Reply)
+	}
+	c.sendIfFull()
+}
+
+// A handler runs a command of the scope ScopeConn.
+type handler struct {
+	run             func(c *Conn, args [][]byte) error
+	neverQueued     bool // It runs at once, even after MULTI.
+	whileSubscribed bool // A RESP2 subscriber may use it.
+}
+
+var handlers = make([]handler, len(spec.All()))
+
+func register(family map[string]handler) {
+	for name, h := range family {
+		handlers[spec.Named(name).ID] = h
+	}
+}

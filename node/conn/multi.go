@@ -1,0 +1,204 @@
+package conn
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/route"
+)
+
+const errTransactionBig resp.Error = "ERR the transaction, with its watched keys, is larger than the limit of 48 MiB or 2097152 arguments"
+
+func init() {
+	register(map[string]handler{
+		"multi":   {run: (*Conn).multi, neverQueued: true},
+		"exec":    {run: (*Conn).exec, neverQueued: true},
+		"discard": {run: (*Conn).discard, neverQueued: true},
+		"watch":   {run: (*Conn).watch, neverQueued: true},
+		"unwatch": {run: (*Conn).unwatch},
+	})
+}
+
+// A transaction is the commands queued since MULTI.
+type transaction struct {
+	footprint
+	cmds   []fsm.Cmd
+	db     uint8 // As the SELECTs queued so far will leave it.
+	doomed bool
+}
+
+// watches are the keys that a connection watches.
+type watches struct {
+	footprint
+	since map[fsm.WaitKey]fsm.Version
+}
+
+// A footprint sums up part of a request.
+type footprint struct {
+	size, args int
+	slots      []uint16 // The first two that differ are enough to refuse it.
+}
+
+func (f *footprint) addSlot(slot uint16) {
+	if slot != fsm.NoSlot && len(f.slots) < 2 && !slices.Contains(f.slots, slot) {
+		f.slots = append(f.slots, slot)
+	}
+}
+
+func (f *footprint) fits(size, args int) bool {
+	return f.size+size <= shard.MaxRequestBytes && f.args+args <= maxArgs
+}
+
+func (t *transaction) doom() { t.doomed, t.cmds = true, nil }
+
+func (c *Conn) multi([][]byte) error {
+	if c.transaction != nil {
+		return resp.Error("ERR MULTI calls can not be nested")
+	}
+	c.transaction = &transaction{footprint: c.watches.footprint, db: c.db}
+	c.transaction.slots = slices.Clone(c.watches.slots)
+	c.out.OK()
+	return nil
+}
+
+func (c *Conn) enqueue(cmd fsm.Cmd, slot uint16) error {
+	t, size := c.transaction, fsm.ArgsSize(cmd.Args)
+	if !t.fits(size, len(cmd.Args)) {
+		return errTransactionBig
+	}
+	if slot != fsm.NoSlot {
+		if err := c.pipeline.Check(slot); err != nil {
+			return err
+		}
+	}
+	if cmd.Spec.Name == "select" {
+		if db, err := parseDB(cmd.Args[1]); err == nil {
+			t.db = db
+		}
+	}
+	if !t.doomed {
+		t.addSlot(slot)
+		t.size, t.args = t.size+size, t.args+len(cmd.Args)
+		t.cmds = append(t.cmds, fsm.Cmd{Spec: cmd.Spec, Args: fsm.CloneArgs(cmd.Args), DB: t.db})
+	}
+	c.out.Status("QUEUED")
+	c.sendIfFull()
+	return nil
+}
+
+func (c *Conn) endTransaction() { c.transaction, c.watches = nil, watches{} }
+
+// abort answers an EXEC that is itself invalid.
+func (c *Conn) abort(err error) {
+	c.endTransaction()
+	c.out.Error(resp.Error("EXECABORT Transaction discarded because of: " + string(bytes.TrimPrefix([]byte(err.Error()), []byte("ERR ")))))
+}
+
+func (c *Conn) discard([][]byte) error {
+	if c.transaction == nil {
+		return resp.Error("ERR DISCARD without MULTI")
+	}
+	c.endTransaction()
+	c.out.OK()
+	return nil
+}
+
+// exec sends the data commands to their shard as one request. The others, such as PING or
+// CLIENT SETNAME, run here once that has succeeded, and their replies are put in their places.
+func (c *Conn) exec([][]byte) error {
+	t := c.transaction
+	if t == nil {
+		return resp.Error("ERR EXEC without MULTI")
+	}
+	defer c.endTransaction()
+	switch {
+	case t.doomed:
+		return resp.Error("EXECABORT Transaction discarded because of previous errors.")
+	case len(t.slots) > 1:
+		return route.ErrCrossSlot
+	}
+	request := fsm.Request{Transaction: true, Proto: c.out.Proto, Slot: fsm.NoSlot}
+	if len(t.slots) == 1 {
+		request.Slot = t.slots[0]
+	}
+	for at, since := range c.watches.since {
+		request.Watches = append(request.Watches, fsm.Watch{Key: []byte(at.Key), DB: at.DB, Since: since})
+	}
+	onShard := func(cmd fsm.Cmd) bool {
+		return commands.Of(cmd.Spec) != nil && (cmd.Spec.Scope != spec.ScopeConn || request.Slot != fsm.NoSlot)
+	}
+	local := false
+	for _, cmd := range t.cmds {
+		if local = local || cmd.Spec.Scope == spec.ScopeConn || !onShard(cmd); onShard(cmd) {
+			request.Cmds = append(request.Cmds, cmd)
+		}
+	}
+
+	outcome := c.pipeline.Transact(request)
+	head, replies, _ := bytes.Cut(outcome.Reply, []byte("\r\n"))
+	if !local || !bytes.HasPrefix(head, []byte("*")) || string(head) == "*-1" {
+		c.writeOutcome(&outcome)
+		return nil
+	}
+	replies = bytes.Clone(replies) // The commands that run here may use the pipeline.
+	c.out.Array(len(t.cmds))
+	for _, cmd := range t.cmds {
+		if !onShard(cmd) {
+			c.runAlone(cmd, fsm.NoSlot)
+			continue
+		}
+		size, _ := resp.Length(replies)
+		if cmd.Spec.Has(spec.PubSub) {
+			c.out.Int(c.server.hub.Audience(messageOf(cmd.Spec.Name == "spublish", cmd.Args)))
+			c.server.hub.Throttle()
+		} else {
+			c.out.Raw(replies[:size])
+		}
+		replies = replies[size:]
+	}
+	return nil
+}
+
+// watch learns the shard's version by a confirmed read. The transaction carries that, and the
+// shard decides when it applies it.
+func (c *Conn) watch(args [][]byte) error {
+	if c.transaction != nil {
+		return resp.Error("ERR WATCH inside MULTI is not allowed")
+	}
+	w, size := &c.watches, 0
+	for _, key := range args[1:] {
+		size += (&fsm.Watch{Key: key}).Size()
+	}
+	if !w.fits(size, len(args)-1) {
+		return errTransactionBig
+	}
+	exists := fsm.Cmd{Spec: spec.Named("exists"), Args: append([][]byte{[]byte("exists")}, args[1:]...), DB: c.db}
+	slot, _ := c.slotOf(exists.Spec, exists.Args)
+	outcome := c.pipeline.Do(fsm.Request{Cmds: []fsm.Cmd{exists}, Slot: slot, Proto: c.out.Proto})
+	if outcome.Err != nil {
+		return outcome.Err
+	}
+	if w.addSlot(slot); w.since == nil {
+		w.since = map[fsm.WaitKey]fsm.Version{}
+	}
+	for _, key := range args[1:] {
+		at := fsm.WaitKey{DB: c.db, Key: string(key)}
+		if _, watched := w.since[at]; !watched {
+			w.since[at] = outcome.Version
+			w.size, w.args = w.size+(&fsm.Watch{Key: key}).Size(), w.args+1
+		}
+	}
+	c.out.OK()
+	return nil
+}
+
+func (c *Conn) unwatch([][]byte) error {
+	c.watches = watches{}
+	c.out.OK()
+	return nil
+}

@@ -1,0 +1,165 @@
+// Package conn serves client connections: it reads requests, keeps each connection's own
+// state, such as its transaction and subscriptions, and sends the rest on to route or admin.
+package conn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/node/admin"
+	"github.com/flotilla-kv/flotilla/node/hub"
+)
+
+const (
+	// maxLargeRequests is how many connections at a time may hold more than largeRequestBytes
+	// of input. Others wait their turn, and one that then goes quiet for stallTimeout is closed.
+	maxLargeRequests  = 32
+	largeRequestBytes = 4 << 20
+	// stallTimeout is also how long a client may leave its replies unread while it waits for more.
+	stallTimeout = time.Minute
+	// drainTimeout is how long a stopping node lets its connections finish what they have read.
+	drainTimeout = 3 * time.Second
+)
+
+// A Server serves the client port.
+type Server struct {
+	listener   *net.TCPListener
+	hub        *hub.Hub
+	maxClients int
+	log        *slog.Logger
+
+	backend    atomic.Pointer[backend] // Nil while the node is starting.
+	stopping   chan struct{}
+	tasks      sync.WaitGroup
+	largeSeats chan struct{}
+	queued     atomic.Int64 // Bytes in all the outboxes.
+	commands   atomic.Int64
+
+	mu       sync.Mutex
+	conns    map[int64]*Conn
+	accepted int64
+	rejected int64
+}
+
+type backend struct {
+	cluster *cluster.Cluster
+	admin   *admin.Admin
+}
+
+// Listen opens the client port. Until Attach, every command is answered with LOADING.
+func Listen(addr string, h *hub.Hub, maxClients int, log *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		listener: listener.(*net.TCPListener), hub: h, maxClients: maxClients, log: log,
+		stopping: make(chan struct{}), largeSeats: make(chan struct{}, maxLargeRequests), conns: map[int64]*Conn{},
+	}
+	s.tasks.Go(s.accept)
+	return s, nil
+}
+
+// Addr returns the address that the server listens on.
+func (s *Server) Addr() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
+
+// Attach starts serving commands.
+func (s *Server) Attach(c *cluster.Cluster, a *admin.Admin) {
+	s.backend.Store(&backend{c, a})
+	s.tasks.Go(func() { s.followShardedChannels(c) })
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			s.log.Warn("cannot accept a client", "error", err)
+			time.Sleep(100 * time.Millisecond) // Out of files, most likely. Let some close.
+			continue
+		}
+		if c := s.admit(socket); c != nil {
+			s.tasks.Go(c.serve)
+		} else {
+			_, _ = socket.Write([]byte("-ERR max number of clients reached\r\n"))
+			_ = socket.Close()
+		}
+	}
+}
+
+func (s *Server) admit(socket *net.TCPConn) *Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.conns) >= s.maxClients {
+		s.rejected++
+		return nil
+	}
+	s.accepted++
+	c := newConn(s, socket, s.accepted)
+	s.conns[c.id] = c
+	return c
+}
+
+func (s *Server) forget(c *Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c.id)
+}
+
+// all returns the connections, oldest first.
+func (s *Server) all() []*Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Values(s.conns), func(a, b *Conn) int { return cmp.Compare(a.id, b.id) })
+}
+
+// Stats returns the figures that INFO shows.
+func (s *Server) Stats() admin.ClientStats {
+	s.mu.Lock()
+	stats := admin.ClientStats{Accepted: s.accepted, Rejected: s.rejected, Commands: s.commands.Load(), OutputBytes: s.queued.Load()}
+	s.mu.Unlock()
+	for _, c := range s.all() {
+		c.mu.Lock()
+		stats.Connected++
+		if c.unblock != nil {
+			stats.Blocked++
+		}
+		if c.subscribed.Load() {
+			stats.Subscribed++
+		}
+		c.mu.Unlock()
+	}
+	stats.Channels, stats.Patterns, stats.ShardedChannels = s.hub.Topics(hub.Channel), s.hub.Topics(hub.Pattern), s.hub.Topics(hub.Sharded)
+	return stats
+}
+
+// Close stops serving. Each connection first answers the commands that it has in flight: most
+// clients resend after a dropped connection, and so would apply a write twice.
+func (s *Server) Close() {
+	close(s.stopping)
+	_ = s.listener.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	go func() {
+		s.tasks.Wait()
+		cancel()
+	}()
+	for ticks := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-ticks {
+		for _, c := range s.all() {
+			c.interrupt()
+		}
+	}
+	for _, c := range s.all() {
+		_ = c.socket.Close()
+	}
+	s.tasks.Wait()
+}

@@ -1,0 +1,164 @@
+package conn
+
+import (
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/admin"
+)
+
+const (
+	errNotInteger resp.Error = "ERR value is not an integer or out of range"
+	errSyntax     resp.Error = "ERR syntax error"
+)
+
+func init() {
+	register(map[string]handler{
+		"ping":   {run: (*Conn).ping, whileSubscribed: true},
+		"echo":   {run: (*Conn).echo},
+		"hello":  {run: (*Conn).hello},
+		"auth":   {run: (*Conn).auth},
+		"select": {run: (*Conn).selectDB},
+		"quit":   {run: (*Conn).quit, neverQueued: true, whileSubscribed: true},
+		"reset":  {run: (*Conn).reset, neverQueued: true, whileSubscribed: true},
+		// These choose how a Redis replica or a half-moved slot answers. A client never meets
+		// either here, so what they ask for holds already.
+		"readonly":  {run: (*Conn).agree},
+		"readwrite": {run: (*Conn).agree},
+		"asking":    {run: (*Conn).agree},
+	})
+}
+
+func (c *Conn) agree([][]byte) error {
+	c.out.OK()
+	return nil
+}
+
+func (c *Conn) ping(args [][]byte) error {
+	switch {
+	case len(args) > 2:
+		return spec.Named("ping").ArityError()
+	case c.out.Proto == resp.RESP2 && c.subscribed.Load():
+		c.out.Array(2)
+		c.out.BulkString("pong")
+		c.out.Bulk(append(args, nil)[1])
+	case len(args) == 2:
+		c.out.Bulk(args[1])
+	default:
+		c.out.Status("PONG")
+	}
+	return nil
+}
+
+func (c *Conn) echo(args [][]byte) error {
+	c.out.Bulk(args[1])
+	return nil
+}
+
+func (c *Conn) quit([][]byte) error {
+	c.closing = true
+	c.out.OK()
+	return nil
+}
+
+func (c *Conn) reset([][]byte) error {
+	c.unsubscribeAll()
+	c.session = session{last: c.last}
+	c.setProto(resp.RESP2)
+	c.out.Status("RESET")
+	return nil
+}
+
+func (c *Conn) setProto(proto resp.Proto) {
+	c.out.Proto = proto
+	c.updatePushes(func() { c.pushed.Proto = proto })
+}
+
+func parseDB(arg []byte) (uint8, error) {
+	db, ok := resp.ParseInt(arg)
+	switch {
+	case !ok:
+		return 0, errNotInteger
+	case db != int64(int32(db)):
+		return 0, resp.Error("ERR value is out of range, value must between -2147483648 and 2147483647")
+	case db < 0 || db >= keyspace.Databases:
+		return 0, resp.Error("ERR DB index is out of range")
+	}
+	return uint8(db), nil
+}
+
+func (c *Conn) selectDB(args [][]byte) error {
+	db, err := parseDB(args[1])
+	if err == nil {
+		c.db = db
+		c.out.OK()
+	}
+	return err
+}
+
+// auth answers as a Redis with no password does.
+func (c *Conn) auth(args [][]byte) error {
+	switch {
+	case len(args) > 3:
+		return errSyntax
+	case len(args) == 2:
+		return resp.Error("ERR AUTH <password> called without any password configured for the default user. " +
+			"Are you sure your configuration is correct?")
+	}
+	err := checkUser(args[1])
+	if err == nil {
+		c.out.OK()
+	}
+	return err
+}
+
+func checkUser(user []byte) error {
+	if string(user) != "default" {
+		return resp.Error("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	return nil
+}
+
+func (c *Conn) hello(args [][]byte) error {
+	proto, name, user := c.out.Proto, c.name, []byte("default")
+	if len(args) > 1 {
+		version, ok := resp.ParseInt(args[1])
+		if !ok {
+			return resp.Error("ERR Protocol version is not an integer or out of range")
+		} else if version != 2 && version != 3 {
+			return resp.Error("NOPROTO unsupported protocol version")
+		}
+		proto = resp.Proto(version)
+	}
+	for options := args[min(2, len(args)):]; len(options) > 0; {
+		switch {
+		case is(options[0], "auth") && len(options) >= 3:
+			user, options = options[1], options[3:]
+		case is(options[0], "setname") && len(options) >= 2:
+			if err := checkLabel("Client names", options[1]); err != nil {
+				return err
+			}
+			name, options = string(options[1]), options[2:]
+		default:
+			return resp.Error("ERR Syntax error in HELLO option '" + spec.Quote(options[0], maxLabelBytes) + "'")
+		}
+	}
+	if err := checkUser(user); err != nil {
+		return err
+	}
+	c.name = name
+	c.setProto(proto)
+
+	c.out.Map(7)
+	for _, text := range []string{"server", "redis", "version", admin.RedisVersion, "proto"} {
+		c.out.BulkString(text)
+	}
+	c.out.Int(int(proto))
+	c.out.BulkString("id")
+	c.out.Int64(c.id)
+	for _, text := range []string{"mode", "cluster", "role", "master", "modules"} {
+		c.out.BulkString(text)
+	}
+	c.out.Array(0)
+	return nil
+}

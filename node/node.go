@@ -1,0 +1,89 @@
+// Package node puts one Flotilla node together, runs it, and takes it apart.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/node/admin"
+	"github.com/flotilla-kv/flotilla/node/conn"
+	"github.com/flotilla-kv/flotilla/node/hub"
+	"github.com/flotilla-kv/flotilla/persistence"
+)
+
+// Run runs a node until ctx ends, and then hands over what it leads and returns nil. If the
+// node cannot start or go on, Run returns why, and the process should exit.
+func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
+	if err := cfg.complete(); err != nil {
+		return err
+	}
+	// After a failed disk nothing can be trusted to stop in good order, so nothing waits for it.
+	ended := make(chan error, 1)
+	end := func(err error) {
+		select {
+		case ended <- err:
+		default:
+		}
+	}
+	go func() { end(run(ctx, &cfg, log, end)) }()
+	return <-ended
+}
+
+func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error)) error {
+	folder, err := persistence.OpenFolder(cfg.Dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+
+	bind := net.JoinHostPort(cfg.Bind, strconv.Itoa(cfg.Port))
+	network, err := peer.Listen(peer.NodeID(folder.Node()), bind, cfg.Announce, log)
+	if err != nil {
+		return err
+	}
+	var tasks sync.WaitGroup
+	background, stop := context.WithCancel(context.Background())
+	defer tasks.Wait()
+	defer network.Close()
+	defer stop()
+	messages := hub.New(network)
+	tasks.Go(func() { messages.Run(background) })
+	tasks.Go(func() { paceCollector(background) })
+
+	clients, err := conn.Listen(bind, messages, cfg.MaxClients, log)
+	if err != nil {
+		return fmt.Errorf("client port: %w", err)
+	}
+	if !clients.Addr().IP.IsLoopback() {
+		log.Warn("both ports are open to the network, and neither asks for a password", "bind", cfg.Bind)
+	}
+	c, err := cluster.Start(ctx, cluster.Config{
+		Folder: folder, Network: network, Join: cfg.Join, Shards: cfg.Shards, Copies: cfg.Replicas,
+		SnapshotBytes: cfg.SnapshotBytes, MaxMemory: cfg.MaxMemory, Failed: failed, Log: log,
+		Publish: func(m commands.Message) { messages.Publish(m) },
+	})
+	if err != nil {
+		clients.Close()
+		if errors.Is(err, context.Canceled) {
+			return nil
+		}
+		return err
+	}
+	clients.Attach(c, admin.New(c, cfg.Settings, clients.Stats))
+	log.Info("serving", "addr", cfg.Announce, "node", network.Self().Short(), "cluster", c.Layout().State.Cluster[:8])
+
+	<-ctx.Done()
+	c.Retire()
+	clients.Close()
+	c.Close()
+	log.Info("stopped")
+	return nil
+}

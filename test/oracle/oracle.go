@@ -8,11 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/flotilla-kv/flotilla/test/child"
 	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
@@ -46,8 +46,7 @@ type Server struct {
 	Addr string
 	Pid  int
 
-	process *os.Process
-	exited  chan struct{}
+	process *child.Process
 }
 
 // Start is Launch in a temporary folder, for a server that stops when the test ends.
@@ -83,11 +82,12 @@ func Launch(version Version, dir string, args ...string) (*Server, error) {
 
 	defaults := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", "", "--appendonly", "no"}
 	cmd := exec.Command(program, append(defaults, args...)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, dieWithParent()
-	server := &Server{Addr: loopback(port), exited: make(chan struct{})}
-	if err := server.run(cmd); err != nil {
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	process, err := child.Start(cmd)
+	if err != nil {
 		return nil, err
 	}
+	server := &Server{Addr: loopback(port), Pid: process.Pid(), process: process}
 	if err := server.awaitReady(); err != nil {
 		server.Stop()
 		output, _ := os.ReadFile(log.Name())
@@ -97,29 +97,7 @@ func Launch(version Version, dir string, args ...string) (*Server, error) {
 }
 
 // Stop kills the server and waits until it has gone. It may be called again.
-func (s *Server) Stop() {
-	_ = s.process.Kill() // It fails only if the process has already exited.
-	<-s.exited
-}
-
-func (s *Server) run(cmd *exec.Cmd) error {
-	started := make(chan error)
-	go func() {
-		// The kernel kills the child when the thread that started it ends, so keep that thread.
-		runtime.LockOSThread()
-		defer close(s.exited)
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // Being killed is its normal end.
-		}
-	}()
-	if err := <-started; err != nil {
-		return err
-	}
-	s.process, s.Pid = cmd.Process, cmd.Process.Pid
-	return nil
-}
+func (s *Server) Stop() { s.process.Kill() }
 
 func (s *Server) awaitReady() error {
 	deadline := time.After(startTimeout)
@@ -129,7 +107,7 @@ func (s *Server) awaitReady() error {
 			return nil
 		}
 		select {
-		case <-s.exited:
+		case <-s.process.Exited():
 			return errors.New("exited while starting")
 		case <-deadline:
 			return fmt.Errorf("no answer within %v: %w", startTimeout, err)

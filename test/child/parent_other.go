@@ -1,6 +1,6 @@
 //go:build !linux
 
-package oracle
+package child
 
 import "syscall"
 

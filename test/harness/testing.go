@@ -1,0 +1,58 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// crashMarks are what the Go runtime prints when a server goes wrong. Killing the server
+// afterwards would hide its exit status.
+var crashMarks = []string{"\npanic: ", "\nfatal error: ", "WARNING: DATA RACE"}
+
+// Start returns a settled cluster that lasts until the test ends.
+func Start(t testing.TB, cfg Config) *Cluster {
+	t.Helper()
+	c := Prepare(t, cfg)
+	require.NoError(t, c.StartAll())
+	return c
+}
+
+// Prepare is New for a test. The test fails if a node crashes, and a failed test shows the end
+// of each log and keeps all of it.
+func Prepare(t testing.TB, cfg Config) *Cluster {
+	t.Helper()
+	c, err := New(t.TempDir(), cfg)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		assert.NoError(t, c.Close())
+		for _, n := range c.Nodes {
+			log := "\n" + n.Log()
+			for _, mark := range crashMarks {
+				if at := strings.Index(log, mark); at >= 0 {
+					t.Errorf("%s crashed: %.3000s", n.Addr, log[at:])
+				}
+			}
+		}
+		if t.Failed() {
+			dir := EvidenceDir(t)
+			for _, n := range c.Nodes {
+				assert.NoError(t, os.WriteFile(filepath.Join(dir, filepath.Base(n.logPath)), []byte(n.Log()), 0o600))
+			}
+			t.Logf("the whole logs are in %s\n%s", dir, c.Logs())
+		}
+	})
+	return c
+}
+
+// EvidenceDir returns a new folder that outlasts the test, for what explains a failure.
+func EvidenceDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "flotilla-"+strings.ReplaceAll(t.Name(), "/", "-")+"-")
+	require.NoError(t, err)
+	return dir
+}

@@ -2,6 +2,7 @@ package slots
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -37,6 +38,32 @@ func (rs Ranges) String() string {
 	return strings.Join(parts, ",")
 }
 
+// Valid reports whether every range is of slots that exist, and has its first slot first.
+func (rs Ranges) Valid() bool {
+	return !slices.ContainsFunc(rs, func(r Range) bool { return r[0] > r[1] || r[1] >= Count })
+}
+
+// Set returns the slots as a set.
+func (rs Ranges) Set() *Set {
+	s := &Set{}
+	s.Add(rs...)
+	return s
+}
+
+// With returns the slots that are in rs or in other.
+func (rs Ranges) With(other Ranges) Ranges {
+	s := rs.Set()
+	s.Add(other...)
+	return s.Ranges()
+}
+
+// Without returns the slots that are in rs and not in other.
+func (rs Ranges) Without(other Ranges) Ranges {
+	s := rs.Set()
+	s.Remove(other...)
+	return s.Ranges()
+}
+
 // Split divides all slots into n contiguous ranges whose sizes differ by at most one.
 func Split(n int) Ranges {
 	boundary := func(i int) int { return (i*Count + n/2) / n }
@@ -55,6 +82,15 @@ func (s *Set) Add(rs ...Range) {
 	for _, r := range rs {
 		for slot := r[0]; slot <= r[1]; slot++ {
 			s[slot/8] |= 1 << (slot % 8)
+		}
+	}
+}
+
+// Remove takes every slot of rs out of the set.
+func (s *Set) Remove(rs ...Range) {
+	for _, r := range rs {
+		for slot := r[0]; slot <= r[1]; slot++ {
+			s[slot/8] &^= 1 << (slot % 8)
 		}
 	}
 }

@@ -14,12 +14,15 @@ type Status struct {
 	Nodes    []Node   `json:"nodes"`
 	Shards   []Shard  `json:"shards"`
 	Control  Group    `json:"control"`
+	// Jobs are those that are running and the latest that have ended, oldest first.
+	Jobs []Job `json:"jobs"`
 }
 
 // A Node is one Flotilla process.
 type Node struct {
 	ID   string `json:"id"`
 	Addr string `json:"addr"` // The client address.
+	Zone string `json:"zone"`
 	Up   bool   `json:"up"`
 	// Leads and Copies count the shards that it leads, and that it holds a copy of.
 	Leads  int `json:"leads"`

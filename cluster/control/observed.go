@@ -4,13 +4,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/flotilla-kv/flotilla/client/api"
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/fsm"
 )
 
 // A Report is a node's account of itself.
 type Report struct {
 	Addr     string `json:"addr"`
+	Zone     string `json:"zone"`
 	Version  uint64 `json:"version"`  // Of the state that its replicas act on.
 	Retiring bool   `json:"retiring"` // It is about to stop.
 	// Replicas are those that it runs, by number.
@@ -20,8 +23,18 @@ type Report struct {
 // A ReplicaReport is a replica's account of itself.
 type ReplicaReport struct {
 	group.Status
-	Keys  int   `json:"keys"`
-	Bytes int64 `json:"bytes"`
+	Keys  int        `json:"keys"`
+	Bytes int64      `json:"bytes"`
+	Move  MoveReport `json:"move,omitzero"`
+}
+
+// A MoveReport describes the latest move that a shard's log has seen.
+type MoveReport struct {
+	ID    uint64    `json:"id"`
+	Phase fsm.Phase `json:"phase"`
+	// Progress, and why the last try failed if it did, come from the source's leader alone.
+	Progress api.Progress `json:"progress,omitzero"`
+	Error    string       `json:"error,omitempty"`
 }
 
 // Observed is what the cluster looks like, as opposed to what it should.
@@ -30,6 +43,8 @@ type Observed struct {
 	Reports map[peer.NodeID]Report
 	// DeadFor says how long gossip has held each node dead. A live one is absent.
 	DeadFor map[peer.NodeID]time.Duration
+	// ReplaceAfter is how long a node may be dead before its copies are rebuilt elsewhere.
+	ReplaceAfter time.Duration
 }
 
 // Up reports whether a node is alive, answering and not about to stop.

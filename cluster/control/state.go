@@ -34,13 +34,22 @@ type State struct {
 	Control Group   `json:"control"`
 	Shards  []Shard `json:"shards"` // In ascending order of id.
 
+	Jobs []Job `json:"jobs,omitempty"`
+	// Removed lists the latest nodes that an operator removed. They must not come back.
+	Removed []peer.NodeID `json:"removed,omitempty"`
+
+	// No id or number is ever used twice.
 	NextReplica uint64 `json:"next_replica"`
+	NextShard   uint32 `json:"next_shard"`
+	NextJob     uint64 `json:"next_job"`
+	NextMove    uint64 `json:"next_move"`
 }
 
 // A Node is a member of the cluster.
 type Node struct {
 	ID   peer.NodeID `json:"id"`
 	Addr string      `json:"addr"` // The client address.
+	Zone string      `json:"zone,omitempty"`
 	// Leaving means that its replicas are being moved away, after which it is forgotten.
 	Leaving bool `json:"leaving,omitempty"`
 }
@@ -79,7 +88,7 @@ type Shard struct {
 // Found returns the first state of a cluster. Slots are split evenly, and each shard's first
 // replica, which wins its first election, is on the next node.
 func Found(cluster string, seed uint64, nodes []Node, shards, copies int) *State {
-	s := &State{Cluster: cluster, Version: 1, Seed: seed, Copies: copies, Nodes: nodes, NextReplica: 1}
+	s := &State{Cluster: cluster, Version: 1, Seed: seed, Copies: copies, Nodes: nodes, NextReplica: 1, NextShard: uint32(shards), NextJob: 1, NextMove: 1}
 	for i, node := range nodes {
 		if i < s.controlVoters() {
 			s.addFounder(&s.Control, node.ID)

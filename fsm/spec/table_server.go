@@ -48,6 +48,10 @@ var serverFamily = family{group: "server", scope: ScopeNode, commands: []*Comman
 	{Name: "flotilla", Arity: -2, Summary: "Administers the cluster.", Subcommands: []*Command{
 		{Name: "status", Arity: 2, Flags: Loading | Stale, Tips: tips(outputVaries),
 			Summary: "Describes the cluster's nodes, shards and health."},
+		{Name: "change", Arity: 3, Flags: Admin | NoScript, Tips: tips(outputVaries), Syntax: "json",
+			Summary: "Plans or starts a change to the cluster's layout."},
+		{Name: "check", Arity: 2, Flags: Admin | NoScript, Tips: tips(outputVaries),
+			Summary: "Verifies slot coverage, and that the replicas of each shard agree."},
 		help(ScopeNode, 0),
 	}},
 }}

@@ -53,7 +53,8 @@ func (c *contact) end(from []byte, term, currentTerm uint64) (leader Member, new
 		return Member{}, false
 	}
 	c.last = time.Now()
-	if news = term > c.term; news {
+	// A vote can be noted after its winner's first call, and must not hide the leader all term.
+	if news = term > c.term; news || c.leader == (Member{}) {
 		c.leader, c.term = memberOf(raft.ServerID(from)), term
 	}
 	return c.leader, news
@@ -96,6 +97,7 @@ func (g *Group) watchLeader() {
 		case wait > 0:
 			pause = settleTime
 		case g.shouldCampaign():
+			g.campaigned.Store(new(time.Now()))
 			_, _ = g.transport.deliver(&raft.TimeoutNowRequest{RPCHeader: g.transport.header}, nil)
 			g.contact.voted()
 			wait = silenceTimeout
@@ -119,11 +121,16 @@ type view struct {
 	LastIndex  uint64 `json:"last_index"`
 	Applied    uint64 `json:"applied"`
 	Retiring   bool   `json:"retiring"`
+	// Campaigning means that it has just started an election, which a second one would split.
+	Campaigning bool `json:"campaigning"`
 }
 
 func (g *Group) view() view {
 	v := view{LeaderLost: g.LeaderLost(), Follower: g.raft.State() == raft.Follower, Applied: g.Applied(), Retiring: g.host.retiring.Load()}
 	v.LastTerm, v.LastIndex = g.lastEntry()
+	if at := g.campaigned.Load(); at != nil {
+		v.Campaigning = !v.Follower && time.Since(*at) < silenceTimeout
+	}
 	return v
 }
 
@@ -152,7 +159,9 @@ func (g *Group) shouldCampaign() bool {
 
 	_, needed := g.voters()
 	for i, v := range views {
-		if !v.LeaderLost {
+		if v.Campaigning {
+			return false
+		} else if !v.LeaderLost {
 			continue
 		}
 		order := cmp.Or(cmp.Compare(v.LastTerm, mine.LastTerm), cmp.Compare(v.LastIndex, mine.LastIndex))

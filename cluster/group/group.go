@@ -75,6 +75,8 @@ type Group struct {
 	contact   contact
 	preferred atomic.Uint64 // The number of the voter that last answered a round first.
 
+	campaigned atomic.Pointer[time.Time] // When watchLeader last started an election.
+
 	mu        sync.Mutex
 	proposal  *proposal
 	openRound *round // Still gathering reads.

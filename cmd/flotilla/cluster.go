@@ -1,70 +1,68 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
+	"context"
+	"errors"
 	"io"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/flotilla-kv/flotilla/client"
-	"github.com/flotilla-kv/flotilla/client/api"
 )
 
+// An adminCLI is what the subcommands of `flotilla cluster` share: their flags and, while one
+// runs, its client and output.
+type adminCLI struct {
+	addr                   string
+	asJSON, dryRun, noWait bool
+
+	admin       *client.Admin
+	out, errOut io.Writer
+}
+
 func clusterCommand() *cobra.Command {
-	var addr string
-	var asJSON bool
+	var c adminCLI
 	cmd := &cobra.Command{
-		Use: "cluster", Short: "Look at a running cluster", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.PersistentFlags().StringVar(&addr, "addr", "127.0.0.1:"+strconv.Itoa(defaultPort), "client address of any node")
-	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.AddCommand(&cobra.Command{
-		Use:     "status",
-		Short:   "Show the nodes and shards",
-		Example: "  flotilla cluster status --addr 127.0.0.1:7002",
+		Use:   "cluster",
+		Short: "Look at a running cluster, or change it",
+		Long: "Look at a running cluster, or change it, through any of its nodes.\n" +
+			"The cluster carries out a change by itself, as a job, so closing this program stops nothing.",
+		Example: "  flotilla cluster status --addr 127.0.0.1:7002\n  flotilla cluster rebalance --shards 6 --dry-run",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			admin := client.NewAdmin(addr)
-			defer admin.Close()
-			status, err := admin.Status(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(status)
-			}
-			return printStatus(cmd.OutOrStdout(), &status)
-		},
-	})
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVar(&c.addr, "addr", "127.0.0.1:"+strconv.Itoa(defaultPort), "client address of any node")
+	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print one JSON document")
+	cmd.AddCommand(
+		c.statusCommand(), c.jobsCommand(), c.checkCommand(),
+		c.reshardCommand(), c.rebalanceCommand(), c.removeNodeCommand(), c.failoverCommand(), c.cancelCommand(),
+	)
 	return cmd
 }
 
-func printStatus(out io.Writer, status *api.Status) error {
-	if status.Healthy {
-		fmt.Fprintf(out, "Cluster %.8s is healthy.\n", status.Cluster)
-	} else {
-		fmt.Fprintf(out, "Cluster %.8s is not healthy:\n  %s\n", status.Cluster, strings.Join(status.Problems, "\n  "))
+// command makes cmd call run with a client. It takes no arguments unless it says otherwise.
+func (c *adminCLI) command(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	if cmd.Args == nil {
+		cmd.Args = cobra.NoArgs
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nNODE\tADDRESS\tSTATE\tLEADS\tCOPIES\tMEMORY")
-	for _, n := range status.Nodes {
-		state := "down"
-		if n.Up {
-			state = "up"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.admin, c.out, c.errOut = client.NewAdmin(c.addr), cmd.OutOrStdout(), cmd.ErrOrStderr()
+		defer c.admin.Close()
+		if err := run(cmd.Context(), args); err != nil {
+			return errors.New(printable(err.Error()))
 		}
-		fmt.Fprintf(table, "%.8s\t%s\t%s\t%d\t%d\t%s\n", n.ID, n.Addr, state, n.Leads, n.Copies, humanize.IBytes(uint64(n.Bytes)))
+		return nil
 	}
-	fmt.Fprintln(table, "\nSHARD\tSLOTS\tLEADER\tKEYS\tMEMORY\tLAG\tREPLICAS")
-	for _, s := range status.Shards {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%s\t%d\t%s\n",
-			s.ID, s.Slots, cmp.Or(s.Leader, "none"), s.Keys, humanize.IBytes(uint64(s.Bytes)), s.Lag, strings.Join(s.Replicas, " "))
+	return cmd
+}
+
+// show prints a result as JSON if that was asked for, or else as describe words it.
+func show[Result any](c *adminCLI, result Result, describe func(*page, Result)) error {
+	if c.asJSON {
+		return printJSON(c.out, result)
 	}
-	return table.Flush()
+	p := newPage(c.out)
+	describe(p, result)
+	return p.flush()
 }

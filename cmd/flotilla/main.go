@@ -25,7 +25,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "flotilla:", err)
+		fmt.Fprintln(os.Stderr, "flotilla:", printableLines(err.Error()))
 		os.Exit(1)
 	}
 }

@@ -11,3 +11,8 @@ run: build
 # Needs only Go. Packages run one at a time, as several of them time a cluster's failover.
 test:
 	go test -p 1 ./...
+
+# Compares speed and memory with Redis 8.8, whose programs are in the folder REDIS88_BIN.
+# BENCH holds flags, as in: make bench BENCH='-suite strings -rounds 5'
+bench:
+	go run ./test/bench $(BENCH)

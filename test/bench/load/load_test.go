@@ -1,0 +1,96 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/flotilla-kv/flotilla/test/harness"
+)
+
+const brief = 50 * time.Millisecond
+
+func TestAgainstACluster(t *testing.T) {
+	cluster := harness.Start(t, harness.Config{})
+	masters, err := Discover(cluster.Nodes[0].Addr)
+	require.NoError(t, err)
+	require.Len(t, masters, 3)
+	client := cluster.Client()
+	defer client.Close()
+
+	const count = 12
+	sum := func(t *testing.T, command, prefix string) (total int64) {
+		for i := range count {
+			reply, err := client.Do(command, fmt.Sprintf("%s%010d", prefix, i))
+			require.NoError(t, err)
+			total += reply.Int()
+		}
+		return total
+	}
+	once := func(op string) Load { return Load{Clients: 3, Pipeline: 1, Cycle: []Op{Parse(op)}} }
+
+	t.Run("it counts the ops that were applied, and no trailer", func(t *testing.T) {
+		l := Load{Clients: 7, Pipeline: 5, Cycle: []Op{Parse("MULTI ; INCR <key> ; EXEC")}, Trailer: Parse("WAITAOF 1 1 0")}
+		result, err := l.Run(Spread(masters, "count:", count), brief)
+		require.NoError(t, err)
+		assert.Positive(t, result.Ops)
+		assert.Equal(t, result.Ops, sum(t, "GET", "count:"))
+		assert.Positive(t, result.Rate)
+		assert.LessOrEqual(t, result.Rate, float64(result.Ops)/brief.Seconds())
+	})
+	t.Run("a fill gives every key every member", func(t *testing.T) {
+		const members = 2*membersPerCommand + 1
+		keys := Spread(masters, "set:", count)
+		require.NoError(t, keys.Fill(Fill{Head: Parse("SADD <key>"), Item: Parse("<member>")}, members))
+		assert.EqualValues(t, count*members, sum(t, "SCARD", "set:"))
+		require.NoError(t, keys.Delete())
+		assert.Zero(t, sum(t, "EXISTS", "set:"))
+	})
+	t.Run("it ends with a whole cycle", func(t *testing.T) {
+		l := Load{Clients: 9, Pipeline: 3, Cycle: []Op{Parse("RPUSH <key> x"), Parse("LPOP <key>")}}
+		_, err := l.Run(Spread(masters, "list:", count), brief)
+		require.NoError(t, err)
+		assert.Zero(t, sum(t, "LLEN", "list:"))
+	})
+	t.Run("it reads a long reply that only looks like errors", func(t *testing.T) {
+		keys := OnePerMaster(masters, "long:")
+		require.NoError(t, keys.Fill(Fill{Once: Parse("SET <key>", strings.Repeat("\r\n-ERR", readBufferBytes))}, 0))
+		_, err := once("GET <key>").Run(keys, brief)
+		assert.NoError(t, err)
+	})
+	t.Run("an error or a null fails the run", func(t *testing.T) {
+		for op, want := range map[string]string{
+			"GET <key>":                     ErrNull.Error(),
+			"MGET <key>":                    ErrNull.Error(),
+			"INCRBY <key> x":                "not an integer",
+			"MULTI ; LSET <key> 0 x ; EXEC": "no such key",
+			"SET one-key-for-all-masters x": "MOVED",
+		} {
+			_, err := once(op).Run(OnePerMaster(masters, "absent:"), time.Minute)
+			assert.ErrorContains(t, err, want, op)
+		}
+	})
+}
+
+func TestAnOpAllocatesNothing(t *testing.T) {
+	var op Op
+	for word := range placeholders {
+		op = append(op, word)
+	}
+	c := Load{Pipeline: 16, Cycle: []Op{op}, Members: 1000}.newClient(&conn{}, "key:", []uint32{1, 2, 3})
+	c.request = slices.Grow(c.request, 1<<16)
+	replies := []byte("*2\r\n$1\r\nx\r\n:1\r\n")
+	var err error
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		c.encode()
+		c.conn.unread = replies
+		reply, _ := c.conn.next()
+		err = check(reply)
+	}))
+	assert.NoError(t, err)
+}

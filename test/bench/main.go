@@ -1,0 +1,91 @@
+// Bench compares Flotilla's speed and memory with those of Redis 8.8, on this machine. It finds
+// Redis's programs in the folder that REDIS88_BIN names. Run it with -help for its flags.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type options struct {
+	suites, rows, only, addr string
+	duration                 time.Duration
+	rounds, pipeline         int
+	scale                    float64
+	dir                      string
+}
+
+var suites = map[string]func(options) error{"strings": stringsSuite, "types": typesSuite, "memory": memorySuite}
+
+func main() {
+	var o options
+	flag.StringVar(&o.suites, "suite", "strings,types,memory", "the suites to run, with commas between them")
+	flag.StringVar(&o.rows, "rows", "", "run only the rows whose names contain this `text`")
+	flag.StringVar(&o.only, "only", "", "measure one side alone: flotilla or redis")
+	flag.StringVar(&o.addr, "addr", "", "measure the running cluster at `host:port` alone; overwrites and deletes keys under bench:")
+	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s for strings, 400ms for types)")
+	flag.IntVar(&o.rounds, "rounds", 3, "rounds for each figure, of which the median is shown")
+	flag.IntVar(&o.pipeline, "pipeline", 16, "ops in a round trip, in the types suite")
+	flag.Float64Var(&o.scale, "scale", 1, "multiplies the amount of data")
+	flag.StringVar(&o.dir, "dir", "", "where to keep the servers' files, which should be a real disk (default the temporary folder)")
+	flag.Parse()
+	if err := run(o); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(o options) (err error) {
+	names, err := o.validate()
+	if err != nil {
+		return err
+	}
+	if o.dir, err = os.MkdirTemp(o.dir, "flotilla-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(o.dir)
+
+	interrupted, done := make(chan os.Signal, 1), make(chan error, 1)
+	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
+	for _, name := range names {
+		go func() { done <- suites[name](o) }()
+		select {
+		case <-interrupted:
+			return errors.New("interrupted")
+		case err := <-done:
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// validate returns the names of the suites to run.
+func (o options) validate() ([]string, error) {
+	names := strings.Split(o.suites, ",")
+	switch {
+	case flag.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case slices.ContainsFunc(names, func(name string) bool { return suites[name] == nil }):
+		return nil, errors.New("-suite takes strings, types and memory")
+	case !slices.Contains([]string{"", "flotilla", "redis"}, o.only):
+		return nil, errors.New("-only takes flotilla or redis")
+	case o.rounds < 1 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:
+		return nil, errors.New("-rounds, -pipeline, -scale and -duration must be positive")
+	case o.addr != "" && slices.Contains(names, "memory"):
+		return nil, errors.New("the memory suite needs fresh servers: with -addr, give -suite strings,types")
+	}
+	return names, nil
+}
+
+func (o options) wants(row string) bool { return strings.Contains(row, o.rows) }
+
+func (o options) scaled(n int) int { return max(1, int(float64(n)*o.scale)) }

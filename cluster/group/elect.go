@@ -178,6 +178,7 @@ func (g *Group) StepDown(ctx context.Context, suits func(Member) bool) {
 	others, _ := g.voters()
 	for _, m := range others {
 		if suits(m) && g.HandOver(ctx, m.Node) == nil {
+			g.cfg.Log.Info("handed over leadership", "to", m.Node.Short())
 			return
 		}
 	}

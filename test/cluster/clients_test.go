@@ -18,11 +18,12 @@ func scanAll(t *testing.T, client *redis.ClusterClient) (keys []string) {
 	require.NoError(t, client.ForEachMaster(t.Context(), func(ctx context.Context, master *redis.Client) error {
 		mu.Lock()
 		defer mu.Unlock()
-		scan := master.Scan(ctx, 0, "", 7).Iterator()
-		for scan.Next(ctx) {
-			keys = append(keys, scan.Val())
+		for cursor := uint64(0); ; {
+			page, next, err := master.Scan(ctx, cursor, "", 7).Result()
+			if keys, cursor = append(keys, page...), next; err != nil || cursor == 0 {
+				return err
+			}
 		}
-		return scan.Err()
 	}))
 	return keys
 }

@@ -35,6 +35,8 @@ func TestSIGTERMHandsOverWithoutAnError(t *testing.T) {
 	for _, n := range c.Nodes {
 		awaitMore(t, c, l.acked.Load, 300)
 		require.NoError(t, n.Stop())
+		// An election would also end within the hold, so the replies alone cannot tell.
+		assert.Contains(t, n.Log(), `msg="handed over leadership" shard=`)
 		awaitMore(t, c, l.acked.Load, 300)
 		require.NoError(t, c.StartAll())
 	}

@@ -69,7 +69,8 @@ func TestHistoryIsLinearizableWhileNodesAreKilled(t *testing.T) {
 	assert.LessOrEqual(t, longest, maxOutage)
 }
 
-func TestHistoryIsLinearizableWhileLeadersArePaused(t *testing.T) {
+// Every client ends up waiting on the paused leader, which wakes deposed with commands in flight.
+func TestDeposedLeaderTellsTheTruthAboutCommandsInFlight(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Config{Shards: 1})
 	traffic := linear.Start(c.Addrs(), shardTags(t, c), *seed)
@@ -150,6 +151,29 @@ func TestLeaderServesNoReadWithoutAMajority(t *testing.T) {
 	reply, err := conn.Do("GET", "k") // It has had no time to notice, so only asking can tell it.
 	require.NoError(t, err)
 	assert.Equal(t, harness.Refused, harness.ResultOf(reply).Fate, "%q", reply.Raw)
+}
+
+func TestWriteCutOffFromItsMajorityGetsATruthfulError(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Config{Shards: 1})
+	leader := leaderOf(t, c, "k")
+	conn := dial(t, leader)
+	for _, follower := range c.Others(leader) {
+		require.NoError(t, follower.Pause())
+	}
+	reply, err := conn.Do("INCR", "k")
+	require.NoError(t, err)
+	fate := harness.ResultOf(reply).Fate
+	require.NotEqual(t, harness.Answered, fate, "%q", reply.Raw)
+
+	// The entry is likely to commit now, as it waits in the followers' sockets.
+	for _, follower := range c.Others(leader) {
+		require.NoError(t, follower.Resume())
+	}
+	if value := get(t, connect(t, c.Addrs()...), "k"); value != "" {
+		assert.Equal(t, "1", value)
+		assert.Equal(t, harness.Unknown, fate, "it was applied after %q", reply.Raw)
+	}
 }
 
 func TestMinorityHoldsThenRefusesAndAppliesNothing(t *testing.T) {

@@ -46,7 +46,7 @@ var impure = []string{
 var mixed = map[string][]string{
 	"math/rand":    {"Rand", "Source", "New", "NewSource"},
 	"math/rand/v2": {"Rand", "Source", "New", "PCG", "NewPCG", "ChaCha8", "NewChaCha8"},
-	"time":         {"Duration", "Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour"},
+	"time":         {"Time", "Duration", "Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour"},
 }
 
 // A source is a Go file that is not a test.

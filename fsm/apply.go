@@ -129,12 +129,19 @@ func (a *Applier) addWaiter(r *Request, wait commands.Wait) {
 // offerChanges tries the waiters of every key that has changed, first come first served.
 // What they change in turn, as BLMOVE does, is offered too.
 func (a *Applier) offerChanges() {
-	for ; a.waiters != nil && a.offered < len(a.ctx.Keys.Changes); a.offered++ {
+	if a.waiters == nil {
+		return
+	}
+	// How many changes a key's waiters have seen the result of. A transaction may make a million.
+	seen := map[WaitKey]int{}
+	for ; a.offered < len(a.ctx.Keys.Changes); a.offered++ {
 		change := a.ctx.Keys.Changes[a.offered]
-		queue := a.waiters[WaitKey{change.DB, string(change.Key)}]
-		if len(queue) == 0 || change.Quiet {
+		at := WaitKey{change.DB, string(change.Key)}
+		queue := a.waiters[at]
+		if len(queue) == 0 || change.Quiet || a.offered < seen[at] {
 			continue
 		}
+		seen[at] = len(a.ctx.Keys.Changes)
 		holds := a.state.keys.TypeOf(change.DB, change.Key)
 		for _, w := range queue {
 			if a.offer(w, holds) {

@@ -1,14 +1,12 @@
 package commands
 
 import (
-	"bytes"
 	"math"
 	"math/big"
-	"strconv"
 	"time"
 
-	"github.com/flotilla-kv/flotilla/fsm/glob"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 )
 
 // Errors that several families share.
@@ -21,6 +19,8 @@ const (
 	errNoSuchKey   resp.Error = "ERR no such key"
 	errOverflow    resp.Error = "ERR increment or decrement would overflow"
 )
+
+func errArity(command string) error { return spec.Named(command).ArityError() }
 
 // is reports whether arg is word, which is in lower case, in any letter case.
 func is(arg []byte, word string) bool {
@@ -71,8 +71,8 @@ func addInts(a, b int64) (int64, error) {
 	return 0, errOverflow
 }
 
-// parseSampleCount reads the count of SRANDMEMBER and its kin, where negative allows repeats.
-func parseSampleCount(arg []byte) (int64, error) {
+// parseNegatable reads a count whose sign is an option, and so must have an opposite.
+func parseNegatable(arg []byte) (int64, error) {
 	n, err := parseInt(arg)
 	if n == math.MinInt64 {
 		return 0, resp.Error("ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807")
@@ -130,83 +130,40 @@ func parseMultiPop(args [][]byte, ends [2]string) (keys [][]byte, second bool, c
 	return args[1 : n+1], is(args[n+1], ends[1]), count, err
 }
 
-// scanOptions are the options of SCAN, HSCAN, SSCAN and ZSCAN.
-type scanOptions struct {
-	pattern  []byte // Nil matches everything.
-	count    int
-	typeName []byte // Nil for any type.
-	noValues bool
-}
-
-// ParseCursor is as lax as C's strtoull, but refuses a well-formed negative integer.
-func ParseCursor(arg []byte) (uint64, error) {
-	digits, negative := cutSign(bytes.TrimLeft(arg, " \t\n\v\f\r"))
-	cursor, err := strconv.ParseUint(string(digits), 10, 64)
-	if _, isInt := resp.ParseInt(arg); err != nil || (isInt && negative) {
-		return 0, resp.Error("ERR invalid cursor")
-	}
-	if negative {
-		cursor = -cursor
-	}
-	return cursor, nil
-}
-
-// parseScanOptions reads the arguments after the cursor of the named command.
-func parseScanOptions(command string, args [][]byte) (scanOptions, error) {
-	options := scanOptions{count: 10}
-	for len(args) > 0 {
-		switch {
-		case is(args[0], "novalues") && command != "hscan":
-			return options, resp.Error("ERR NOVALUES option can only be used in HSCAN")
-		case is(args[0], "novalues"):
-			options.noValues, args = true, args[1:]
-			continue
-		case len(args) < 2:
-			return options, errSyntax
-		case is(args[0], "match"):
-			if options.pattern = args[1]; string(args[1]) == "*" {
-				options.pattern = nil
-			}
-		case is(args[0], "type") && command == "scan":
-			options.typeName = args[1]
-		case is(args[0], "count"):
-			count, err := parseInt(args[1])
-			if err != nil {
-				return options, err
-			}
-			if options.count = int(count); count < 1 {
-				return options, errSyntax
-			}
-		default:
-			return options, errSyntax
+// whichWord returns the one of words that arg is, in any letter case, or "".
+func whichWord(arg []byte, words []string) string {
+	for _, word := range words {
+		if is(arg, word) {
+			return word
 		}
-		args = args[2:]
 	}
-	return options, nil
+	return ""
 }
 
-// A matcher matches many texts against one pattern, within the request's budget.
-type matcher struct {
-	c       *Ctx
-	pattern []byte // Nil matches everything.
-	err     error  // Set once the budget is spent. Nothing matches after that.
-}
-
-func (m *matcher) matches(text []byte) bool {
-	if m.pattern == nil || m.err != nil {
-		return m.err == nil
+func cutSign(text []byte) (rest []byte, negative bool) {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		return text[1:], text[0] == '-'
 	}
-	matched, used := glob.MatchWithin(m.pattern, text, m.c.steps)
-	m.err = m.c.Charge(used, 1)
-	return matched && m.err == nil
+	return text, false
 }
 
-// replyScan writes a scan's reply. Step writes the elements, and returns their number and
-// the next cursor.
-func replyScan(c *Ctx, step func() (written int, next uint64)) {
-	c.Out.Array(2)
-	mark := c.Out.Mark()
-	written, next := step()
-	c.Out.Insert(mark, (*resp.Writer).Array, written)
-	c.Out.Insert(mark, func(w *resp.Writer, cursor int) { w.BulkInt(int64(cursor)) }, int(next))
+// resolveRanks returns the part of a collection that an inclusive range of positions covers.
+// Negative positions count from the end.
+func resolveRanks(first, last, length int) (start, count int) {
+	if first < 0 {
+		first = max(first+length, 0)
+	}
+	if last < 0 {
+		last += length
+	}
+	if last = min(last, length-1); first > last {
+		return 0, 0
+	}
+	return first, last - first + 1
+}
+
+// resolveOffsets is resolveRanks for a string, where a range that ends before the string
+// still covers its first byte or bit.
+func resolveOffsets(first, last int64, length int) (start, count int) {
+	return resolveRanks(int(first), max(int(last), -length), length)
 }

@@ -44,7 +44,7 @@ func readBitmap(c *Ctx, key []byte) (*value.String, error) {
 }
 
 // editBitmap lets change work on key's string, made or extended to hold so many bits. Change
-// reports whether it altered any. A packed string is changed in a copy, and stays packed if it can.
+// reports whether it altered any.
 func editBitmap(c *Ctx, key []byte, bits int, change func(*value.String) bool) error {
 	it, _, err := readString(c, key)
 	if err != nil {
@@ -54,19 +54,11 @@ func editBitmap(c *Ctx, key []byte, bits int, change func(*value.String) bool) e
 	if err := c.Charge(growth, 1); err != nil {
 		return err
 	}
-	var s *value.String
-	if it.Object == nil {
-		s = value.NewString(it.Packed)
-	} else if s, err = editString(c, key); err != nil {
-		return err
-	}
-	s.Extend(s.Len() + growth)
-	switch changed := change(s) || growth > 0 || it.Encoding() != s.Encoding(); {
-	case changed && it.Object == nil:
-		c.Keys.Put(key, keyspace.RawItem(s, it.ExpireAt), "setbit")
-	case changed:
-		c.Keys.Changed(key, "setbit")
-	}
+
+	changeString(c, key, &it, "setbit", func(s *value.String) bool {
+		s.Extend(s.Len() + growth)
+		return change(s) || growth > 0 || it.Encoding() != s.Encoding()
+	})
 	return nil
 }
 
@@ -147,18 +139,9 @@ func parseBitUnit(arg []byte) (int64, error) {
 
 // within returns the bits of s that the range covers, from start up to end.
 func (r bitRange) within(s *value.String) (start, end int) {
-	units := int64(s.Len()) * 8 / r.unit
-	resolve := func(position int64) int64 {
-		if position < 0 {
-			return max(0, units+position)
-		}
-		return position
-	}
-	first, last := resolve(r.first), min(resolve(r.last), units-1)
-	if first > last {
-		return 0, 0
-	}
-	return int(first * r.unit), int((last + 1) * r.unit)
+	unit := int(r.unit)
+	first, count := resolveOffsets(r.first, r.last, s.Len()*8/unit)
+	return first * unit, (first + count) * unit
 }
 
 func bitcount(c *Ctx, args [][]byte) error {

@@ -36,10 +36,6 @@ const bloomStepsPerProbe = 8
 
 var bloomDefaults = value.BloomOptions{ErrorRate: 0.01, Capacity: 100, Expansion: 2}
 
-func errBloomArity(command string) error {
-	return resp.Error("ERR wrong number of arguments for '" + command + "' command")
-}
-
 func parseBloomErrorRate(arg []byte) (float64, error) {
 	rate, ok := resp.ParseFloat(arg)
 	switch {
@@ -76,7 +72,7 @@ func parseBloomExpansion(arg []byte) (int, error) {
 // parseBloomReserve reads "error-rate capacity [EXPANSION expansion] [NONSCALING]".
 func parseBloomReserve(args [][]byte) (options value.BloomOptions, err error) {
 	if len(args) > 5 {
-		return options, errBloomArity("bf.reserve")
+		return options, errArity("bf.reserve")
 	}
 	if options.ErrorRate, err = parseBloomErrorRate(args[0]); err != nil {
 		return options, err
@@ -141,7 +137,7 @@ func parseBloomInsert(args [][]byte) (bloomInsertion, error) {
 		}
 	}
 	if len(args) < 2 {
-		return in, errBloomArity("bf.insert")
+		return in, errArity("bf.insert")
 	}
 	if in.items = args[1:]; nonScaling {
 		in.options.Expansion = 0
@@ -319,7 +315,7 @@ var bloomFacts = []bloomFact{
 
 func bfInfo(c *Ctx, args [][]byte) error {
 	if len(args) > 3 {
-		return errBloomArity("bf.info")
+		return errArity("bf.info")
 	}
 	b, err := read[*value.Bloom](c, args[1])
 	if err != nil {

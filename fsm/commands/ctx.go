@@ -37,13 +37,6 @@ func register(family map[string]Handler) {
 // Of returns a command's handler, or nil if it does not run on a shard.
 func Of(command *spec.Command) Handler { return handlers[command.ID] }
 
-// MaxSteps is the work that one request may ask for beyond the size of its own arguments.
-// A step is about a nanosecond or a byte, so this is a second or two, or a gigabyte.
-const MaxSteps = 1 << 30
-
-// ErrBudget refuses a request that would pass MaxSteps.
-const ErrBudget resp.Error = "ERR the request would take more work or memory than the limit allows"
-
 // ErrBlocked is what a handler returns when its command has to wait. See Ctx.Block.
 var ErrBlocked = errors.New("blocked")
 
@@ -99,19 +92,18 @@ func (c *Ctx) Rand() *rand.Rand {
 	return c.rng
 }
 
-// Charge takes count times each steps from the request's budget, or returns ErrBudget.
-// Call it before work that can be far larger than both the command and the keys it names.
-func (c *Ctx) Charge(count, each int) error {
-	if each > 0 && count > c.steps/each {
-		return ErrBudget
-	}
-	c.steps -= count * each
-	return nil
-}
-
 // Block makes the command wait. The handler must have changed nothing that it would mind
 // doing again, must have checked CanBlock, and returns the result.
 func (c *Ctx) Block(wait Wait) error {
 	c.Wait = wait
 	return ErrBlocked
+}
+
+// blockOr is Block, but where that is not allowed it lets giveUp write the reply.
+func (c *Ctx) blockOr(wait Wait, giveUp func(*resp.Writer)) error {
+	if c.CanBlock {
+		return c.Block(wait)
+	}
+	giveUp(c.Out)
+	return nil
 }

@@ -66,6 +66,7 @@ func databaseRandomKey(c *Ctx, _ [][]byte) error {
 		return err
 	}
 	if key, found := c.Keys.RandomKey(c.Rand()); found {
+		c.spend(len(key), databaseKeySteps) // It was hashed, to see if it has expired.
 		c.Out.Bulk(key)
 	} else {
 		c.Out.Null()

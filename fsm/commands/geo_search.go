@@ -11,12 +11,12 @@ import (
 
 func init() {
 	register(map[string]Handler{
-		"georadius":            geoQuery{form: geoRadius, canStore: true}.run,
-		"georadius_ro":         geoQuery{form: geoRadius}.run,
-		"georadiusbymember":    geoQuery{form: geoRadiusByMember, canStore: true}.run,
-		"georadiusbymember_ro": geoQuery{form: geoRadiusByMember}.run,
-		"geosearch":            geoQuery{form: geoSearch}.run,
-		"geosearchstore":       geoQuery{form: geoSearch, canStore: true}.run,
+		"georadius":            metered(geoQuery{form: geoRadius, canStore: true}.run),
+		"georadius_ro":         metered(geoQuery{form: geoRadius}.run),
+		"georadiusbymember":    metered(geoQuery{form: geoRadiusByMember, canStore: true}.run),
+		"georadiusbymember_ro": metered(geoQuery{form: geoRadiusByMember}.run),
+		"geosearch":            metered(geoQuery{form: geoSearch}.run),
+		"geosearchstore":       metered(geoQuery{form: geoSearch, canStore: true}.run),
 	})
 }
 
@@ -72,9 +72,9 @@ func (q geoQuery) run(c *Ctx, args [][]byte) (err error) {
 	case err != nil:
 		return err
 	case q.store:
-		q.storeMatches(c, q.arrange(q.search()))
+		q.storeMatches(c, q.arrange(q.search(c)))
 	default:
-		q.reply(c, q.arrange(q.search()))
+		q.reply(c, q.arrange(q.search(c)))
 	}
 	return nil
 }
@@ -220,16 +220,18 @@ func (q *geoQuery) details() (n int) {
 	return n
 }
 
-func (q *geoQuery) search() (matches []geoMatch) {
+func (q *geoQuery) search(c *Ctx) (matches []geoMatch) {
 	if q.z.Empty() {
 		return nil
 	}
 	for _, scores := range q.area.Cover() {
 		for e := range q.z.Range(q.z.CountBelow(scores.Min, false), q.z.CountBelow(scores.Max, false), false) {
+			c.spend(1, probeSteps)
 			meters, inside := q.area.Locate(geo.PointOf(e.Score))
 			if !inside {
 				continue
 			}
+			c.spend(1, orderSteps)
 			if matches = append(matches, geoMatch{e, meters}); q.anyCount && len(matches) == q.count {
 				return matches
 			}

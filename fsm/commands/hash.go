@@ -12,19 +12,19 @@ func init() {
 		"hdel":         hdel,
 		"hexists":      hexists,
 		"hget":         hget,
-		"hgetall":      listFields((*resp.Writer).Map, writeField),
+		"hgetall":      metered(listFields((*resp.Writer).Map, writeField)),
 		"hincrby":      hincrby,
 		"hincrbyfloat": hincrbyfloat,
-		"hkeys":        listFields((*resp.Writer).Array, func(out *resp.Writer, f value.Field) { out.Bulk(f.Name) }),
+		"hkeys":        metered(listFields((*resp.Writer).Array, func(out *resp.Writer, f value.Field) { out.Bulk(f.Name) })),
 		"hlen":         hlen,
 		"hmget":        hmget,
 		"hmset":        hmset,
-		"hrandfield":   hrandfield,
-		"hscan":        hscan,
+		"hrandfield":   metered(hrandfield),
+		"hscan":        metered(hscan),
 		"hset":         hset,
 		"hsetnx":       hsetnx,
 		"hstrlen":      hstrlen,
-		"hvals":        listFields((*resp.Writer).Array, func(out *resp.Writer, f value.Field) { out.Bulk(f.Value) }),
+		"hvals":        metered(listFields((*resp.Writer).Array, func(out *resp.Writer, f value.Field) { out.Bulk(f.Value) })),
 	})
 }
 
@@ -43,7 +43,7 @@ func hmset(c *Ctx, args [][]byte) error {
 // putFields writes pairs of name and value, which lose any deadline.
 func putFields(c *Ctx, command string, key []byte, pairs [][]byte) (added int, err error) {
 	if len(pairs)%2 != 0 {
-		return 0, resp.Error("ERR wrong number of arguments for '" + command + "' command")
+		return 0, errArity(command)
 	}
 	hash, err := editOrCreate(c, key, value.NewHash)
 	if err != nil {
@@ -186,9 +186,7 @@ func listFields(header func(*resp.Writer, int), write func(*resp.Writer, value.F
 		if err != nil {
 			return err
 		}
-		if err := c.Charge(hash.Len(), listSteps); err != nil {
-			return err
-		}
+		c.spend(hash.Len(), 2*elementSteps)
 		header(c.Out, hash.Len())
 		for field := range hash.All() {
 			write(c.Out, field)

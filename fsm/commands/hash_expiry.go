@@ -80,6 +80,11 @@ func fieldExpirySet(command string, form expiryForm) Handler {
 		if err != nil {
 			return err
 		}
+		if hash != nil && hash.Compact() { // Each field is searched for, and moved to its place in order.
+			if err := c.Charge(len(e.names), 2*elementSteps*hash.Len()); err != nil {
+				return err
+			}
+		}
 		converted := hash != nil && hash.AllowDeadlines()
 		updated, deleted := false, false
 		c.Out.Array(len(e.names))
@@ -143,6 +148,10 @@ func fieldExpiryGet(form expiryForm) Handler {
 			return err
 		}
 		return replyPerDeadline(c, hash, args[2:], func(_ []byte, deadline int64) int64 {
+			// In its last millisecond Redis still has a compact hash's field, but says here that it has not.
+			if hash.Compact() && c.Keys.Reached(deadline) {
+				return fieldAbsent
+			}
 			// Unlike a key's, a field's seconds are rounded up.
 			return (deadline - form.origin(c) + form.unitMs - 1) / form.unitMs
 		})

@@ -129,3 +129,14 @@ func BenchmarkHashWithFieldsFallingDue(b *testing.B) {
 		s.Do("HPEXPIRE", "h", strconv.Itoa(n-1), "FIELDS", "1", field)
 	}
 }
+
+func TestFieldInItsLastMillisecondIsAsInRedis(t *testing.T) {
+	for value, ttl := range map[string]string{"compact": ":-2", fmt.Sprintf("%070d", 0): ":0"} {
+		s := fsmtest.New(t)
+		s.Do("HSET", "h", "f", value)
+		s.Do("HPEXPIRE", "h", "5", "FIELDS", "1", "f")
+		s.Now += 5
+		require.Equal(t, "*1\r\n"+ttl+"\r\n", s.Do("HPTTL", "h", "FIELDS", "1", "f"))
+		require.Equal(t, ":1\r\n", s.Do("HEXISTS", "h", "f"))
+	}
+}

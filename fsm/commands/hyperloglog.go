@@ -39,6 +39,9 @@ func readSketch(c *Ctx, key []byte) (sketch hll.Sketch, expireAt int64, err erro
 	}
 	if s, ok := it.Object.(*value.String); ok && s.Len() > hll.MaxBytes {
 		// Too long for a sketch. Its start is enough to tell which error that is.
+		if err := c.Charge(hll.MaxBytes, 1); err != nil {
+			return nil, 0, err
+		}
 		start := make([]byte, hll.MaxBytes+1)
 		s.ReadAt(start, 0)
 		sketch, err = hll.Parse(start)
@@ -61,11 +64,14 @@ func editSketch(c *Ctx, key []byte, change func(hll.Sketch, hll.Limits) (hll.Ske
 	case old == nil:
 		sketch = hll.New()
 	case old.Dense():
-		if inPlace, err = editString(c, key); err != nil {
+		if inPlace, err = edit[*value.String](c, key); err != nil {
 			return false, err
 		}
 		sketch = inPlace.Writable(0, hll.DenseBytes)
 	default:
+		if err := c.Charge(len(old), 1); err != nil {
+			return false, err
+		}
 		sketch = append(sketch, old...)
 	}
 	sketch, changed, err := change(sketch, hll.Limits{SparseBytes: c.Config.HLLSparseMaxBytes, Budget: c})

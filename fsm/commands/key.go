@@ -19,7 +19,7 @@ func init() {
 		"rename":          keyRename,
 		"renamenx":        keyRenameNX,
 		"move":            keyMove,
-		"copy":            keyCopy,
+		"copy":            metered(keyCopy),
 		"object|encoding": keyEncoding,
 		"object|refcount": keyRefCount,
 		"memory|usage":    keyMemoryUsage,
@@ -27,9 +27,6 @@ func init() {
 }
 
 const errSameKey resp.Error = "ERR source and destination objects are the same"
-
-// keyCopyBytesPerStep prices COPY, which shares a value's chunks but may list them anew.
-const keyCopyBytesPerStep = 256
 
 func keyDel(c *Ctx, args [][]byte) error {
 	deleted := 0
@@ -169,9 +166,7 @@ func keyCopy(c *Ctx, args [][]byte) error {
 		return nil
 	}
 	if it.Object != nil {
-		if err := c.Charge(it.Object.Size()/keyCopyBytesPerStep, 1); err != nil {
-			return err
-		}
+		c.spend(it.Object.Size(), 1) // The two share their chunks, but not on a replica that restores them.
 		it.Object = it.Object.Clone()
 	}
 	keyPutIn(c, db, to, it, "copy_to")

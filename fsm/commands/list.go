@@ -15,11 +15,11 @@ func init() {
 		"rpushx":  listPush(value.Tail, false),
 		"llen":    llen,
 		"lindex":  lindex,
-		"lrange":  lrange,
-		"lpos":    lpos,
+		"lrange":  metered(lrange),
+		"lpos":    metered(lpos),
 		"lset":    lset,
-		"linsert": linsert,
-		"lrem":    lrem,
+		"linsert": metered(linsert),
+		"lrem":    metered(lrem),
 		"ltrim":   ltrim,
 	})
 }
@@ -107,21 +107,13 @@ func openListRange(c *Ctx, args [][]byte, open func(*Ctx, []byte) (*value.List, 
 	if list, err = open(c, args[1]); list == nil {
 		return nil, 0, 0, err
 	}
-	length := int64(list.Len())
-	if start < 0 {
-		start = max(0, start+length)
-	}
-	if stop < 0 {
-		stop += length
-	}
-	if stop = min(stop, length-1); start > stop {
-		return list, 0, 0, nil
-	}
-	return list, int(start), int(stop - start + 1), nil
+	first, count = resolveRanks(int(start), int(stop), list.Len())
+	return list, first, count, nil
 }
 
 func lrange(c *Ctx, args [][]byte) error {
 	list, first, count, err := openListRange(c, args, read[*value.List])
+	c.spend(count, elementSteps)
 	c.Out.Array(count)
 	if count > 0 {
 		replyListElements(c, list.Cursor(value.Head, first), count)
@@ -170,6 +162,12 @@ func lset(c *Ctx, args [][]byte) error {
 	return nil
 }
 
+// spendOnListSearch pays for comparing elem with so many elements.
+func spendOnListSearch(c *Ctx, elem []byte, compared int) {
+	const bytesPerStep = 8
+	c.spend(compared, elementSteps+len(elem)/bytesPerStep)
+}
+
 func linsert(c *Ctx, args [][]byte) error {
 	key, pivot, elem := args[1], args[3], args[4]
 	side, err := parseListEnd(args[2], "before", "after")
@@ -182,12 +180,14 @@ func linsert(c *Ctx, args [][]byte) error {
 		return err
 	}
 	for index := range list.Positions(pivot, value.Head, list.Len()) {
+		spendOnListSearch(c, pivot, index+1)
 		list.Expect(1, len(elem), c.Config)
 		list.Insert(index, side, elem, c.Config)
 		c.Keys.Changed(key, "linsert")
 		c.Out.Int(list.Len())
 		return nil
 	}
+	spendOnListSearch(c, pivot, list.Len())
 	c.Out.Int(-1)
 	return nil
 }
@@ -205,7 +205,7 @@ func parseListEnd(arg []byte, head, tail string) (value.End, error) {
 
 // parseListDistance reads a number that counts from the tail if it is negative.
 func parseListDistance(arg []byte) (value.End, int, error) {
-	n, err := parseSampleCount(arg)
+	n, err := parseNegatable(arg)
 	if n < 0 {
 		return value.Tail, int(-n), err
 	}
@@ -230,7 +230,8 @@ func lrem(c *Ctx, args [][]byte) error {
 		c.Out.Int(0)
 		return err
 	}
-	removed := list.Remove(args[3], from, zeroIsAll(limit))
+	removed, compared := list.Remove(args[3], from, zeroIsAll(limit))
+	spendOnListSearch(c, args[3], compared)
 	if removed > 0 {
 		list.Shrink(c.Config)
 		c.Keys.Changed(args[1], "lrem")
@@ -283,15 +284,18 @@ func lpos(c *Ctx, args [][]byte) error {
 	}
 	mark, found := c.Out.Mark(), 0
 	if list != nil {
-		for index := range list.Positions(args[2], o.from, zeroIsAll(o.maxLen)) {
+		compared := min(list.Len(), zeroIsAll(o.maxLen))
+		for index := range list.Positions(args[2], o.from, compared) {
 			if o.rank--; o.rank > 0 {
 				continue
 			}
 			c.Out.Int(index)
 			if found++; found == o.count {
+				compared = list.Distance(o.from, index) + 1
 				break
 			}
 		}
+		spendOnListSearch(c, args[2], compared)
 	}
 	if o.hasCount {
 		c.Out.Insert(mark, (*resp.Writer).Array, found)

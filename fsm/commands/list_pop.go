@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"time"
-
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
@@ -15,10 +13,10 @@ func init() {
 		"brpop":      listBlockingPop(value.Tail),
 		"lmpop":      lmpop,
 		"blmpop":     blmpop,
-		"lmove":      lmove,
-		"blmove":     blmove,
-		"rpoplpush":  rpoplpush,
-		"brpoplpush": brpoplpush,
+		"lmove":      metered(lmove),
+		"blmove":     metered(blmove),
+		"rpoplpush":  metered(rpoplpush),
+		"brpoplpush": metered(brpoplpush),
 	})
 }
 
@@ -49,7 +47,7 @@ func popArrayFromList(c *Ctx, key []byte, list *value.List, end value.End, count
 func listPop(end value.End) Handler {
 	return func(c *Ctx, args [][]byte) (err error) {
 		if len(args) > 3 {
-			return resp.Error("ERR wrong number of arguments for '" + listPopEvent(end) + "' command")
+			return errArity(listPopEvent(end))
 		}
 		count, hasCount := 1, len(args) == 3
 		if hasCount {
@@ -72,25 +70,6 @@ func listPop(end value.End) Handler {
 	}
 }
 
-// editFirstList returns the first of keys that exists, and its list, or nil if none does.
-func editFirstList(c *Ctx, keys [][]byte) ([]byte, *value.List, error) {
-	for _, key := range keys {
-		if list, err := edit[*value.List](c, key); list != nil || err != nil {
-			return key, list, err
-		}
-	}
-	return nil, nil, nil
-}
-
-// awaitList blocks until one of keys holds a list. Where that is not allowed it calls giveUp.
-func awaitList(c *Ctx, args, keys [][]byte, timeout time.Duration, giveUp func(*resp.Writer)) error {
-	if c.CanBlock {
-		return c.Block(Wait{Keys: keys, Type: value.TypeList, Timeout: timeout, Args: args})
-	}
-	giveUp(c.Out)
-	return nil
-}
-
 func listBlockingPop(end value.End) Handler {
 	return func(c *Ctx, args [][]byte) error {
 		keys := args[1 : len(args)-1]
@@ -98,12 +77,12 @@ func listBlockingPop(end value.End) Handler {
 		if err != nil {
 			return err
 		}
-		key, list, err := editFirstList(c, keys)
+		key, list, err := editFirst[*value.List](c, keys)
 		if err != nil {
 			return err
 		}
 		if list == nil {
-			return awaitList(c, args, keys, timeout, (*resp.Writer).NullArray)
+			return c.blockOr(Wait{Keys: keys, Type: value.TypeList, Timeout: timeout, Args: args}, (*resp.Writer).NullArray)
 		}
 		c.Out.Array(2)
 		c.Out.Bulk(key)
@@ -129,7 +108,7 @@ func parseListMultiPop(args [][]byte) (listMultiPop, error) {
 
 // try pops and replies, unless none of the keys exists.
 func (p listMultiPop) try(c *Ctx) (done bool, err error) {
-	key, list, err := editFirstList(c, p.keys)
+	key, list, err := editFirst[*value.List](c, p.keys)
 	if list == nil {
 		return false, err
 	}
@@ -163,7 +142,7 @@ func blmpop(c *Ctx, args [][]byte) error {
 	if done, err := pop.try(c); done || err != nil {
 		return err
 	}
-	return awaitList(c, args, pop.keys, timeout, (*resp.Writer).NullArray)
+	return c.blockOr(Wait{Keys: pop.keys, Type: value.TypeList, Timeout: timeout, Args: args}, (*resp.Writer).NullArray)
 }
 
 // A listMove is the ends between which LMOVE and its kin move an element. Each of those
@@ -190,6 +169,7 @@ func (m listMove) try(c *Ctx, sourceKey, destinationKey []byte) (done bool, err 
 	var buffer [256]byte
 	cursor := source.Cursor(m.from, 0)
 	elem := append(buffer[:0], cursor.Next()...)
+	c.spend(len(elem), 2)
 	source.Drop(m.from, 1)
 	destination.Expect(1, len(elem), c.Config)
 	destination.Push(m.to, elem, c.Config)
@@ -216,7 +196,7 @@ func (m listMove) orWait(c *Ctx, args [][]byte) error {
 	if done, err := m.try(c, args[1], args[2]); done || err != nil {
 		return err
 	}
-	return awaitList(c, args, args[1:2], timeout, (*resp.Writer).Null)
+	return c.blockOr(Wait{Keys: args[1:2], Type: value.TypeList, Timeout: timeout, Args: args}, (*resp.Writer).Null)
 }
 
 func lmove(c *Ctx, args [][]byte) error {

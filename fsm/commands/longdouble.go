@@ -87,13 +87,6 @@ func parseLongDouble(text []byte) (*big.Float, bool) {
 	return f, inLongDoubleRange(f)
 }
 
-func cutSign(text []byte) (rest []byte, negative bool) {
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		return text[1:], text[0] == '-'
-	}
-	return text, false
-}
-
 // parseExponent reads a signed decimal, which saturates far outside any long double's range.
 func parseExponent(text []byte) (int, bool) {
 	text, negative := cutSign(text)

@@ -22,6 +22,36 @@ func editOrCreate[V value.Value](c *Ctx, key []byte, create func() V) (V, error)
 	return object, nil
 }
 
+// editFirst is edit for the first of keys that exists.
+func editFirst[V value.Value](c *Ctx, keys [][]byte) (key []byte, object V, err error) {
+	for _, key := range keys {
+		if it, found := c.Keys.Edit(key); found {
+			object, err = objectOf[V](it, found)
+			return key, object, err
+		}
+	}
+	return nil, object, nil
+}
+
+// readEach looks up keys, each only once, so that equal keys have equal objects. A second
+// lookup might not give that: expiring a neighbour clones the objects that a snapshot shares,
+// and replicas take their snapshots at different times.
+func readEach[V any](c *Ctx, keys [][]byte, lookup func(*Ctx, []byte) (V, error)) (objects []V, err error) {
+	objects = make([]V, len(keys))
+	places := map[string]int{}
+	for i, key := range keys {
+		if earlier, repeated := places[string(key)]; repeated {
+			objects[i] = objects[earlier]
+			continue
+		}
+		if objects[i], err = lookup(c, key); err != nil {
+			return nil, err
+		}
+		places[string(key)] = i
+	}
+	return objects, nil
+}
+
 func objectOf[V value.Value](it keyspace.Item, found bool) (V, error) {
 	object, ok := it.Object.(V)
 	if found && !ok {
@@ -55,15 +85,17 @@ func bytesOf(it keyspace.Item) []byte {
 	return it.Packed
 }
 
-// editString returns key's string in the form that can be changed in place, making it if
-// the key is absent. Call it once nothing else can fail, and then call c.Keys.Changed.
-func editString(c *Ctx, key []byte) (*value.String, error) {
-	if it, found := c.Keys.Get(key); found && it.Object == nil {
-		s := value.NewString(it.Packed)
-		c.Keys.Unpack(key, s)
-		return s, nil
+// changeString lets change work on key's string, whose item is it, or on a new one if the key
+// is absent. Change reports whether it altered anything. A packed string is changed in a copy,
+// and stays packed if it can.
+func changeString(c *Ctx, key []byte, it *keyspace.Item, event string, change func(*value.String) bool) {
+	if it.Object != nil {
+		if own, _ := c.Keys.Edit(key); change(own.Object.(*value.String)) {
+			c.Keys.Changed(key, event)
+		}
+	} else if s := value.NewString(it.Packed); change(s) {
+		c.Keys.Put(key, keyspace.RawItem(s, it.ExpireAt), event)
 	}
-	return editOrCreate(c, key, func() *value.String { return &value.String{} })
 }
 
 // noEvent is the event of a change that Redis announces to nobody, such as one of encoding.

@@ -9,12 +9,8 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
 
-const (
-	// sampleSteps is the cost of one random pick, which allows 8 million in a request.
-	sampleSteps = 128
-	// listSteps is the cost of passing over one element of a collection.
-	listSteps = 8
-)
+// sampleSteps is the price of one random pick, which allows 8 million in a request.
+const sampleSteps = 128
 
 // A population is a collection, not empty, to draw random elements from. The elements that
 // it gives must stay valid for as long as the collection does not change.
@@ -30,29 +26,30 @@ type population[E any] struct {
 // calls begin with their number and then visit with each, unless the budget refuses.
 // A sample of everything, and a distinct one of a compact collection, keeps its order.
 func (p population[E]) sample(c *Ctx, count int64, begin func(n int), visit func(E)) error {
-	n, steps := min(int(count), p.size), listSteps
+	n := min(int(count), p.size)
 	if count < 0 {
-		n, steps = int(-count), sampleSteps
-	}
-	if err := c.Charge(n, steps); err != nil {
-		return err
+		n = int(-count)
+		if err := c.Charge(n, sampleSteps); err != nil {
+			return err
+		}
 	}
 	begin(n)
 	switch {
 	case n == 0:
 	case count < 0 || n == 1:
-		p.withRepeats(c.Rand(), n, visit)
+		p.withRepeats(c, n, visit)
 	case p.compact || n > p.size/8:
-		p.inOnePass(c.Rand(), n, visit)
+		p.inOnePass(c, n, visit)
 	default:
-		p.byRejection(c.Rand(), n, visit)
+		p.byRejection(c, n, visit)
 	}
 	return nil
 }
 
-func (p population[E]) withRepeats(rng *rand.Rand, n int, visit func(E)) {
-	random := p.random
+func (p population[E]) withRepeats(c *Ctx, n int, visit func(E)) {
+	rng, random := c.Rand(), p.random
 	if p.compact && n > 2 {
+		c.spend(p.size, printSteps)
 		elements := slices.AppendSeq(make([]E, 0, p.size), p.all)
 		random = func(rng *rand.Rand) E { return elements[rng.IntN(len(elements))] }
 	}
@@ -62,8 +59,9 @@ func (p population[E]) withRepeats(rng *rand.Rand, n int, visit func(E)) {
 }
 
 // inOnePass is selection sampling: Knuth's Algorithm S.
-func (p population[E]) inOnePass(rng *rand.Rand, n int, visit func(E)) {
-	left := p.size
+func (p population[E]) inOnePass(c *Ctx, n int, visit func(E)) {
+	c.spend(p.size, 2*elementSteps)
+	rng, left := c.Rand(), p.size
 	for element := range p.all {
 		if n == left || rng.IntN(left) < n {
 			visit(element)
@@ -76,11 +74,14 @@ func (p population[E]) inOnePass(rng *rand.Rand, n int, visit func(E)) {
 }
 
 // byRejection is for a small share of the population, where few picks are repeats.
-func (p population[E]) byRejection(rng *rand.Rand, n int, visit func(E)) {
+func (p population[E]) byRejection(c *Ctx, n int, visit func(E)) {
 	seen := make(map[string]bool, n)
 	for len(seen) < n {
-		if element := p.random(rng); !seen[string(p.name(element))] {
-			seen[string(p.name(element))] = true
+		element := p.random(c.Rand())
+		name := p.name(element)
+		c.spend(1, 2*probeSteps+len(name))
+		if !seen[string(name)] {
+			seen[string(name)] = true
 			visit(element)
 		}
 	}
@@ -89,7 +90,7 @@ func (p population[E]) byRejection(rng *rand.Rand, n int, visit func(E)) {
 // parsePairSample reads "count [option]" for HRANDFIELD and ZRANDMEMBER, where the option,
 // such as "withvalues", asks for pairs.
 func parsePairSample(args [][]byte, option string) (count int64, pairs bool, err error) {
-	count, err = parseSampleCount(args[0])
+	count, err = parseNegatable(args[0])
 	switch pairs = len(args) > 1; {
 	case err != nil:
 	case len(args) > 2 || pairs && !is(args[1], option):

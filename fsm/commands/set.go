@@ -11,13 +11,13 @@ func init() {
 		"sadd":        sadd,
 		"scard":       scard,
 		"sismember":   sismember,
-		"smembers":    smembers,
+		"smembers":    metered(smembers),
 		"smismember":  smismember,
 		"smove":       smove,
-		"spop":        spop,
-		"srandmember": srandmember,
+		"spop":        metered(spop),
+		"srandmember": metered(srandmember),
 		"srem":        srem,
-		"sscan":       sscan,
+		"sscan":       metered(sscan),
 	})
 }
 
@@ -76,19 +76,17 @@ func smembers(c *Ctx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return replySet(c, set)
+	replySet(c, set)
+	return nil
 }
 
 // replySet writes the members of a set, which may be nil.
-func replySet(c *Ctx, set *value.Set) error {
-	if err := c.Charge(set.Len(), listSteps); err != nil {
-		return err
-	}
+func replySet(c *Ctx, set *value.Set) {
+	c.spend(set.Len(), elementSteps)
 	c.Out.Set(set.Len())
 	for member := range set.All() {
 		c.Out.Bulk(member)
 	}
-	return nil
 }
 
 func smove(c *Ctx, args [][]byte) error {
@@ -129,7 +127,7 @@ func srandmember(c *Ctx, args [][]byte) (err error) {
 	}
 	counted := len(args) == 3
 	if counted {
-		if count, err = parseSampleCount(args[2]); err != nil {
+		if count, err = parseNegatable(args[2]); err != nil {
 			return err
 		}
 	}
@@ -181,17 +179,13 @@ func spopCount(c *Ctx, key, countArg []byte) error {
 		return err
 	}
 	if count >= set.Len() {
-		err = replySet(c, set)
-		if err == nil {
-			*set = value.Set{}
-		}
-	} else {
-		err = popMembers(c, set, count)
+		replySet(c, set)
+		*set = value.Set{}
+	} else if err := popMembers(c, set, count); err != nil {
+		return err
 	}
-	if err == nil {
-		c.Keys.Changed(key, "spop")
-	}
-	return err
+	c.Keys.Changed(key, "spop")
+	return nil
 }
 
 // popMembers removes fewer members than the set has, and replies with them.

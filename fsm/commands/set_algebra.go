@@ -11,24 +11,21 @@ import (
 
 func init() {
 	register(map[string]Handler{
-		"sdiff":       replyCombined(setDifference),
-		"sdiffstore":  storeCombined(setDifference, "sdiffstore"),
-		"sinter":      sinter,
-		"sintercard":  sintercard,
-		"sinterstore": storeCombined(setIntersection, "sinterstore"),
-		"sunion":      replyCombined(setUnion),
-		"sunionstore": storeCombined(setUnion, "sunionstore"),
+		"sdiff":       metered(replyCombined(setDifference)),
+		"sdiffstore":  metered(storeCombined(setDifference, "sdiffstore")),
+		"sinter":      metered(sinter),
+		"sintercard":  metered(sintercard),
+		"sinterstore": metered(storeCombined(setIntersection, "sinterstore")),
+		"sunion":      metered(replyCombined(setUnion)),
+		"sunionstore": metered(storeCombined(setUnion, "sunionstore")),
 	})
 }
-
-// setProbeSteps is the cost of adding one member or looking for it: 33 million in a request.
-const setProbeSteps = 32
 
 // A setOperation makes a new set out of others, of which the absent ones are nil.
 type setOperation func(c *Ctx, sets []*value.Set) (*value.Set, error)
 
 func (operation setOperation) on(c *Ctx, keys [][]byte) (*value.Set, error) {
-	sets, err := readSets(c, keys)
+	sets, err := readEach(c, keys, read[*value.Set])
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +38,8 @@ func replyCombined(operation setOperation) Handler {
 		if err != nil {
 			return err
 		}
-		return replySet(c, result)
+		replySet(c, result)
+		return nil
 	}
 }
 
@@ -55,16 +53,6 @@ func storeCombined(operation setOperation, event string) Handler {
 		storeResult(c, args[1], result, event)
 		return nil
 	}
-}
-
-func readSets(c *Ctx, keys [][]byte) (sets []*value.Set, err error) {
-	sets = make([]*value.Set, len(keys))
-	for i, key := range keys {
-		if sets[i], err = read[*value.Set](c, key); err != nil {
-			return nil, err
-		}
-	}
-	return sets, nil
 }
 
 // distinctSets returns the sets that exist, each once, so that naming one again costs nothing.
@@ -84,13 +72,13 @@ func totalMembers(sets []*value.Set) (total int) {
 	return total
 }
 
+// setProbeSteps is the price of adding each member of a set to another, or of looking for it there.
+func setProbeSteps(set *value.Set) int { return set.Len()*probeSteps + set.Size() }
+
 func setUnion(c *Ctx, sets []*value.Set) (*value.Set, error) {
-	sets = distinctSets(sets)
-	if err := c.Charge(totalMembers(sets), setProbeSteps); err != nil {
-		return nil, err
-	}
 	union := value.NewSet()
-	for _, set := range sets {
+	for _, set := range distinctSets(sets) {
+		c.spend(1, setProbeSteps(set))
 		for member := range set.All() {
 			union.Add(member, c.Config)
 		}
@@ -109,9 +97,16 @@ func setDifference(c *Ctx, sets []*value.Set) (*value.Set, error) {
 	if first.Len()*len(sets)/2 > totalMembers(sets) {
 		return setWithout(c, first, others)
 	}
-	if err := c.Charge(first.Len()*max(len(others), 1), setProbeSteps); err != nil {
+	// Looking for every member in many sets can be far more work than all of them hold.
+	const freePasses = 4
+	excess := (len(others) - freePasses) * setProbeSteps(first)
+	for _, other := range others {
+		excess -= freePasses * setProbeSteps(other)
+	}
+	if err := c.Charge(max(excess, 0), 1); err != nil {
 		return nil, err
 	}
+	c.spend(1+len(others), setProbeSteps(first))
 	difference := value.NewSet()
 	for member := range first.All() {
 		if !slices.ContainsFunc(others, func(other *value.Set) bool { return other.Has(member) }) {
@@ -122,14 +117,13 @@ func setDifference(c *Ctx, sets []*value.Set) (*value.Set, error) {
 }
 
 func setWithout(c *Ctx, first *value.Set, others []*value.Set) (*value.Set, error) {
-	if err := c.Charge(totalMembers(others), setProbeSteps); err != nil {
-		return nil, err
-	}
+
 	rest, err := setUnion(c, []*value.Set{first})
 	if err != nil {
 		return nil, err
 	}
 	for _, other := range others {
+		c.spend(1, setProbeSteps(other))
 		for member := range other.All() {
 			rest.Remove(member)
 		}
@@ -139,9 +133,9 @@ func setWithout(c *Ctx, first *value.Set, others []*value.Set) (*value.Set, erro
 
 // intersectSets visits up to limit members that all the sets have, in the order of the
 // smallest, and returns their number.
-func intersectSets(c *Ctx, sets []*value.Set, limit int, visit func(member []byte)) (found int, err error) {
+func intersectSets(c *Ctx, sets []*value.Set, limit int, visit func(member []byte)) (found int) {
 	if slices.Contains(sets, nil) {
-		return 0, nil
+		return 0
 	}
 	sets = distinctSets(sets)
 	slices.SortStableFunc(sets, func(a, b *value.Set) int { return cmp.Compare(a.Len(), b.Len()) })
@@ -150,9 +144,7 @@ func intersectSets(c *Ctx, sets []*value.Set, limit int, visit func(member []byt
 		for probes < len(sets) && sets[probes].Has(member) {
 			probes++
 		}
-		if err := c.Charge(probes, setProbeSteps); err != nil {
-			return 0, err
-		}
+		c.spend(probes, probeSteps+len(member))
 		if probes == len(sets) {
 			visit(member)
 			if found++; found == limit {
@@ -160,27 +152,23 @@ func intersectSets(c *Ctx, sets []*value.Set, limit int, visit func(member []byt
 			}
 		}
 	}
-	return found, nil
+	return found
 }
 
 func setIntersection(c *Ctx, sets []*value.Set) (*value.Set, error) {
 	var members [][]byte
-	_, err := intersectSets(c, sets, math.MaxInt, func(member []byte) { members = append(members, member) })
-	if err != nil {
-		return nil, err
-	}
+	intersectSets(c, sets, math.MaxInt, func(member []byte) { members = append(members, member) })
 	return value.SetOf(members, c.Config), nil
 }
 
 func sinter(c *Ctx, args [][]byte) error {
-	sets, err := readSets(c, args[1:])
+	sets, err := readEach(c, args[1:], read[*value.Set])
 	if err != nil {
 		return err
 	}
 	mark := c.Out.Mark()
-	found, err := intersectSets(c, sets, math.MaxInt, c.Out.Bulk)
-	c.Out.Insert(mark, (*resp.Writer).Set, found)
-	return err
+	c.Out.Insert(mark, (*resp.Writer).Set, intersectSets(c, sets, math.MaxInt, c.Out.Bulk))
+	return nil
 }
 
 func sintercard(c *Ctx, args [][]byte) error {
@@ -200,11 +188,10 @@ func sintercard(c *Ctx, args [][]byte) error {
 			return err
 		}
 	}
-	sets, err := readSets(c, args[2:2+n])
+	sets, err := readEach(c, args[2:2+n], read[*value.Set])
 	if err != nil {
 		return err
 	}
-	found, err := intersectSets(c, sets, cmp.Or(limit, math.MaxInt), func([]byte) {})
-	c.Out.Int(found)
-	return err
+	c.Out.Int(intersectSets(c, sets, cmp.Or(limit, math.MaxInt), func([]byte) {}))
+	return nil
 }

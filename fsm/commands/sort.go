@@ -196,6 +196,11 @@ func (o *sortOptions) compare(a, b sortItem) int {
 func (o *sortOptions) arrange(c *Ctx, source sortSource) ([]sortItem, error) {
 	start, end := o.window(source.Len())
 	if o.unsorted {
+		if source.Type() == value.TypeSet { // It has no way to jump to a position.
+			if err := c.Charge(start, elementSteps); err != nil {
+				return nil, err
+			}
+		}
 		return collectSortItems(c, sortElements(source, start, end, o.descending), end-start)
 	}
 	items, err := collectSortItems(c, sortElements(source, 0, source.Len(), false), source.Len())
@@ -255,6 +260,9 @@ func sortKey(c *Ctx, args [][]byte, canStore bool) error {
 	}
 	if err != nil {
 		return err
+	}
+	if !o.unsorted {
+		defer c.spend(source.Len(), orderSteps) // Last, so that it leaves the results their share.
 	}
 	if o.store {
 		return o.storeResults(c, items)

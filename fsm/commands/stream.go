@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/flotilla-kv/flotilla/fsm/resp"
-	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -13,8 +12,8 @@ func init() {
 		"xadd":      xadd,
 		"xdel":      xdel,
 		"xlen":      xlen,
-		"xrange":    func(c *Ctx, args [][]byte) error { return xrange(c, args[1], args[2], args[3], args[4:], false) },
-		"xrevrange": func(c *Ctx, args [][]byte) error { return xrange(c, args[1], args[3], args[2], args[4:], true) },
+		"xrange":    metered(func(c *Ctx, args [][]byte) error { return xrange(c, args[1], args[2], args[3], args[4:], false) }),
+		"xrevrange": metered(func(c *Ctx, args [][]byte) error { return xrange(c, args[1], args[3], args[2], args[4:], true) }),
 		"xsetid":    xsetid,
 		"xtrim":     xtrim,
 	})
@@ -80,7 +79,7 @@ func (o *streamTrimOptions) apply(c *Ctx, key []byte, s *value.Stream) int {
 	if removed > 0 {
 		c.Keys.Changed(key, "xtrim")
 	} else if changed {
-		c.Keys.Amended(key, "")
+		c.Keys.Amended(key, noEvent)
 	}
 	return removed
 }
@@ -116,7 +115,7 @@ func parseXadd(args [][]byte, cfg *value.Config) (o xaddOptions, err error) {
 	switch err = o.trim.finish(cfg, false); {
 	case err != nil:
 	case len(o.pairs) == 0 || len(o.pairs)%2 != 0:
-		err = spec.Named("xadd").ArityError()
+		err = errArity("xadd")
 	case o.id.IsZero() && !o.autoSeq:
 		err = resp.Error("ERR The ID specified in XADD must be greater than 0-0")
 	}

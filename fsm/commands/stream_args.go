@@ -134,6 +134,7 @@ func errStreamSubcommand(container string, subcommand []byte) error {
 }
 
 func replyStreamID(c *Ctx, id value.StreamID) {
+	c.spend(1, printSteps)
 	var scratch [41]byte
 	c.Out.Bulk(id.Append(scratch[:0]))
 }
@@ -144,6 +145,7 @@ func replyStreamEntry(c *Ctx, e value.StreamEntry) {
 		c.Out.Null()
 		return
 	}
+	c.spend(2*e.Pairs, elementSteps)
 	c.Out.Array(2)
 	replyStreamID(c, e.ID)
 	c.Out.Array(2 * e.Pairs)

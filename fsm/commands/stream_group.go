@@ -171,6 +171,6 @@ func visitStreamConsumer(c *Ctx, key []byte, g value.GroupEditor, name []byte) *
 	}
 	consumer = g.EditConsumer(consumer)
 	consumer.SeenAt = c.Keys.Now()
-	c.Keys.Amended(key, "")
+	c.Keys.Amended(key, noEvent)
 	return consumer
 }

@@ -8,9 +8,9 @@ import (
 
 func init() {
 	register(map[string]Handler{
-		"xinfo|consumers": xinfo(xinfoConsumers),
-		"xinfo|groups":    xinfo(xinfoGroups),
-		"xinfo|stream":    xinfo(xinfoStream),
+		"xinfo|consumers": metered(xinfo(xinfoConsumers)),
+		"xinfo|groups":    metered(xinfo(xinfoGroups)),
+		"xinfo|stream":    metered(xinfo(xinfoStream)),
 	})
 }
 
@@ -29,6 +29,7 @@ func xinfo(describe func(c *Ctx, s *value.Stream, args [][]byte) error) Handler 
 }
 
 func xinfoName(c *Ctx, name string) {
+	c.spend(1, probeSteps) // For all that is told of this group or consumer.
 	c.Out.BulkString("name")
 	c.Out.BulkString(name)
 }
@@ -166,6 +167,7 @@ func xinfoPending(c *Ctx, g *value.StreamGroup, consumer *value.StreamConsumer, 
 	c.Out.BulkString("pending")
 	c.Out.Array(count)
 	for id, delivery := range g.Pending(consumer, value.StreamID{}) {
+		c.spend(1, probeSteps)
 		if consumer == nil {
 			c.Out.Array(4)
 			replyStreamID(c, id)

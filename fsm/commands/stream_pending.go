@@ -9,7 +9,12 @@ import (
 )
 
 func init() {
-	register(map[string]Handler{"xack": xack, "xautoclaim": xautoclaim, "xclaim": xclaim, "xpending": xpending})
+	register(map[string]Handler{
+		"xack":       xack,
+		"xautoclaim": metered(xautoclaim),
+		"xclaim":     xclaim,
+		"xpending":   metered(xpending),
+	})
 }
 
 // findStreamGroup returns the stream and group that args[1] and args[2] name, by read or edit.
@@ -38,7 +43,7 @@ func xack(c *Ctx, args [][]byte) error {
 	}
 	acked, err := countStreamIDs(args[3:], s.EditGroup(g).Ack)
 	if acked > 0 {
-		c.Keys.Amended(args[1], "")
+		c.Keys.Amended(args[1], noEvent)
 	}
 	c.Out.Int(acked)
 	return err
@@ -101,6 +106,7 @@ func (q *xpendingQuery) list(c *Ctx, g *value.StreamGroup) (written int) {
 		if int64(written) >= q.count || q.last.Less(id) {
 			break
 		}
+		c.spend(1, probeSteps)
 		if idle := c.Keys.Now() - delivery.At; idle >= q.minIdle {
 			c.Out.Array(4)
 			replyStreamID(c, id)
@@ -124,6 +130,7 @@ func replyPendingSummary(c *Ctx, g *value.StreamGroup) {
 	}
 	replyStreamID(c, g.NextPending(value.StreamID{}))
 	replyStreamID(c, g.LastPending())
+	c.spend(g.ConsumerCount(), elementSteps)
 	mark, written := c.Out.Mark(), 0
 	for name, consumer := range g.Consumers() {
 		if consumer.PendingCount() > 0 {
@@ -233,7 +240,7 @@ func xclaim(c *Ctx, args [][]byte) error {
 		return err
 	}
 	for _, id := range ids { // One large entry can be named over and over.
-		if e, _ := s.Get(id); !cl.justID && c.Charge(1, e.Size()) != nil {
+		if e, _ := s.Get(id); !cl.justID && c.Charge(1, e.Size()+2*e.Pairs*elementSteps) != nil {
 			return ErrBudget
 		}
 	}
@@ -315,6 +322,7 @@ func (cl *streamClaim) scan(c *Ctx, start value.StreamID, count, attempts int) (
 			return ids, id
 		}
 		attempts--
+		c.spend(1, 2*orderSteps)
 		if c.Keys.Now()-delivery.At >= cl.minIdle {
 			ids = append(ids, id)
 		} else if _, found := cl.group.Stream.Get(id); !found {

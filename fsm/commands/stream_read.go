@@ -9,7 +9,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
-func init() { register(map[string]Handler{"xread": xread, "xreadgroup": xreadgroup}) }
+func init() { register(map[string]Handler{"xread": metered(xread), "xreadgroup": metered(xreadgroup)}) }
 
 // A streamRead is a command line of XREAD or XREADGROUP.
 type streamRead struct {
@@ -94,7 +94,7 @@ func (r *streamRead) resolve(c *Ctx, args [][]byte, sources []streamSource) ([]s
 	if err := c.Charge(len(r.keys), len(r.group)+len(r.consumer)); err != nil { // Looked up in every stream.
 		return nil, err
 	}
-	named := map[*value.Stream]bool{}
+	named := map[string]bool{}
 	for i, key := range r.keys {
 		s, err := read[*value.Stream](c, key)
 		if err != nil {
@@ -110,10 +110,10 @@ func (r *streamRead) resolve(c *Ctx, args [][]byte, sources []streamSource) ([]s
 			source.after, err = parseXreadgroupID(r.ids[i])
 		}
 		if err == nil && s != nil && len(r.keys) > 1 {
-			if named[s] {
-				err = c.Charge(1, s.Size())
+			if named[string(key)] {
+				err = c.Charge(s.Size(), elementSteps) // An element may take as little as a byte.
 			}
-			named[s] = true
+			named[string(key)] = true
 		}
 		if err != nil {
 			return nil, err
@@ -247,6 +247,7 @@ func (r *streamRead) serveGroup(c *Ctx, key []byte, after value.StreamID) bool {
 // deliver writes entries that are new to the group, and returns how many.
 func (r *streamRead) deliver(c *Ctx, g value.GroupEditor, consumer *value.StreamConsumer, first value.StreamID) (written int) {
 	for e := range g.Stream.Ascend(first, value.MaxStreamID) {
+		c.spend(1, orderSteps)
 		g.Advance(e.ID)
 		if !r.noAck {
 			consumer.ActiveAt = c.Keys.Now()
@@ -267,6 +268,7 @@ func (r *streamRead) redeliver(c *Ctx, g value.GroupEditor, consumer *value.Stre
 		if id.IsZero() {
 			break
 		}
+		c.spend(1, 2*orderSteps)
 		if e, found := g.Stream.Get(id); found {
 			delivery, _ := g.Delivery(id)
 			g.Assign(id, consumer, c.Keys.Now(), delivery.Count+1)

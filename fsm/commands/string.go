@@ -104,19 +104,11 @@ func stringGetRange(c *Ctx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	length := int64(stringLen(&it))
-	// An index before the string's start means its first byte, even as the range's end.
-	resolve := func(index int64) int64 {
-		if index < 0 {
-			return max(length+index, 0)
-		}
-		return index
+	start, count := resolveOffsets(first, last, stringLen(&it))
+	if last < first && first < 0 { // Reversed, even if both lie before the string.
+		count = 0
 	}
-	start, end := resolve(first), min(resolve(last), length-1)+1
-	if start >= end || (last < first && first < 0) {
-		start, end = 0, 0
-	}
-	stringReplyRange(c, &it, int(start), int(end))
+	stringReplyRange(c, &it, start, start+count)
 	return nil
 }
 
@@ -127,7 +119,7 @@ func stringAppend(c *Ctx, args [][]byte) error {
 		return err
 	}
 	if found {
-		return stringWriteAt(c, key, tail, stringLen(&it), "append")
+		return stringWriteAt(c, key, &it, tail, stringLen(&it), "append")
 	}
 	c.Keys.Put(key, keyspace.StringItem(tail, 0), "append")
 	c.Out.Int(len(tail))
@@ -156,21 +148,19 @@ func stringSetRange(c *Ctx, args [][]byte) error {
 			return err
 		}
 	}
-	return stringWriteAt(c, key, patch, int(offset), "setrange")
+	return stringWriteAt(c, key, &it, patch, int(offset), "setrange")
 }
 
-// stringWriteAt changes a string in place, and replies with its new length.
-func stringWriteAt(c *Ctx, key, b []byte, offset int, event string) error {
+// stringWriteAt changes part of a string, and replies with its new length.
+func stringWriteAt(c *Ctx, key []byte, it *keyspace.Item, b []byte, offset int, event string) error {
 	if offset > value.MaxStringBytes-len(b) {
 		return errStringTooLong
 	}
-	s, err := editString(c, key)
-	if err != nil {
-		return err
-	}
-	s.WriteAt(b, offset)
-	c.Keys.Changed(key, event)
-	c.Out.Int(s.Len())
+	changeString(c, key, it, event, func(s *value.String) bool {
+		s.WriteAt(b, offset)
+		c.Out.Int(s.Len())
+		return true
+	})
 	return nil
 }
 

@@ -3,7 +3,6 @@ package commands
 import (
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
-	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -72,16 +71,6 @@ func (o *stringOptions) parse(args [][]byte, words []string) error {
 		}
 	}
 	return nil
-}
-
-// whichWord returns the one of words that arg is, in any letter case, or "".
-func whichWord(arg []byte, words []string) string {
-	for _, word := range words {
-		if is(arg, word) {
-			return word
-		}
-	}
-	return ""
 }
 
 // deadline returns the time that the options ask for, or zero if they name none.
@@ -183,7 +172,7 @@ func stringGetSet(c *Ctx, args [][]byte) error {
 
 func stringMSet(c *Ctx, args [][]byte) error {
 	if len(args)%2 == 0 {
-		return spec.Named("mset").ArityError()
+		return errArity("mset")
 	}
 	stringStorePairs(c, args[1:])
 	c.Out.OK()
@@ -192,7 +181,7 @@ func stringMSet(c *Ctx, args [][]byte) error {
 
 func stringMSetNX(c *Ctx, args [][]byte) error {
 	if len(args)%2 == 0 {
-		return spec.Named("msetnx").ArityError()
+		return errArity("msetnx")
 	}
 	for i := 1; i < len(args); i += 2 {
 		if _, found := c.Keys.Get(args[i]); found {
@@ -217,16 +206,20 @@ func stringGetEx(c *Ctx, args [][]byte) error {
 		return err
 	}
 	it, found, err := readString(c, args[1])
-	if stringReply(c, &it, found); !found {
+	if !found {
+		c.Out.Null()
 		return err
 	}
 	deadline, err := o.deadline(c, "getex")
-	if deadline != 0 {
+	if err != nil {
+		return err
+	}
+	if stringReply(c, &it, found); deadline != 0 {
 		expireKeyAt(c, args[1], deadline)
 	} else if o.ttl == "persist" {
 		persistKey(c, args[1])
 	}
-	return err
+	return nil
 }
 
 func stringDelEx(c *Ctx, args [][]byte) error {
@@ -234,7 +227,7 @@ func stringDelEx(c *Ctx, args [][]byte) error {
 		return keyDel(c, args)
 	}
 	if len(args) != 4 {
-		return spec.Named("delex").ArityError()
+		return errArity("delex")
 	}
 	it, found := c.Keys.Get(args[1])
 	o := stringOptions{comparison: whichWord(args[2], []string{"ifeq", "ifne"}), operand: args[3]}

@@ -46,7 +46,7 @@ func TestStringPaddingIsChargedToTheRequest(t *testing.T) {
 func TestCostlyCommandsAreRefusedOnceTheBudgetIsSpent(t *testing.T) {
 	s := fsmtest.New(t)
 	s.Do("MSET", "a", strings.Repeat("ab", 100), "b", strings.Repeat("ba", 100))
-	for _, line := range []string{"LCS a b LEN", "INCRBYFLOAT f 1e4900", "COPY x z", "KEYS *", "SCAN 0", "RANDOMKEY", "FLUSHDB"} {
+	for _, line := range []string{"LCS a b LEN", "INCRBYFLOAT f 1e4900", "KEYS *", "SCAN 0", "RANDOMKEY", "FLUSHDB"} {
 		s.Do("DEL", "x", "y")
 		reply := stringRepeatInTransaction(t, s, 1, "SETRANGE x 536870000 x", "SETRANGE y 536870000 x", line)
 		assert.Equal(t, "*3\r\n:536870001\r\n:536870001\r\n-"+string(commands.ErrBudget)+"\r\n", reply, line)
@@ -84,4 +84,14 @@ func TestHotStringCommandsDoNotAllocate(t *testing.T) {
 		require.NoError(t, err)
 		assert.Less(t, perEntry, batch/50.0, line)
 	}
+}
+
+func TestShortStringStaysPackedWhenItIsChanged(t *testing.T) {
+	s := fsmtest.New(t)
+	s.Do("MSET", "a", "12", "b", "1934")
+	s.Do("APPEND", "a", "34")
+	s.Do("SETRANGE", "a", "1", "9")
+	assert.Equal(t, s.Do("GET", "b"), s.Do("GET", "a"))
+	assert.Equal(t, s.Do("MEMORY", "USAGE", "b"), s.Do("MEMORY", "USAGE", "a"))
+	assert.Equal(t, "$3\r\nraw\r\n", s.Do("OBJECT", "ENCODING", "a"))
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/flotilla-kv/flotilla/fsm/resp"
-	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -20,8 +19,8 @@ func init() {
 		"zmscore":     zmscore,
 		"zrank":       func(c *Ctx, args [][]byte) error { return zrank(c, args, false) },
 		"zrevrank":    func(c *Ctx, args [][]byte) error { return zrank(c, args, true) },
-		"zrandmember": zrandmember,
-		"zscan":       zscan,
+		"zrandmember": metered(zrandmember),
+		"zscan":       metered(zscan),
 	})
 }
 
@@ -206,7 +205,7 @@ func zrank(c *Ctx, args [][]byte, reverse bool) error {
 	withScore := len(args) == 4
 	switch {
 	case len(args) > 4:
-		return spec.Named(string(args[0])).ArityError()
+		return errArity(string(args[0]))
 	case withScore && !is(args[3], "withscore"):
 		return errSyntax
 	}

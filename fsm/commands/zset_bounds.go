@@ -94,7 +94,7 @@ func (r *zrange) ranks(z *value.ZSet) (start, end int) {
 	switch {
 	case z.Empty():
 	case r.kind == zrangeByRank:
-		skip, count = r.byRank(z.Len())
+		skip, count = resolveRanks(r.min.rank, r.max.rank, z.Len())
 	case r.kind == zrangeByLex && z.Compact():
 		skip, count = r.byWalking(z)
 	default:
@@ -113,20 +113,6 @@ func (r *zrange) ranks(z *value.ZSet) (start, end int) {
 }
 
 // The methods below return how many entries to skip, in the range's direction, and to take.
-
-func (r *zrange) byRank(length int) (skip, count int) {
-	first, last := r.min.rank, r.max.rank
-	if first < 0 {
-		first = max(first+length, 0)
-	}
-	if last < 0 {
-		last += length
-	}
-	if last = min(last, length-1); first > last {
-		return 0, 0
-	}
-	return first, last - first + 1
-}
 
 func (r *zrange) bySearching(z *value.ZSet) (skip, count int) {
 	var start, end int

@@ -13,13 +13,13 @@ import (
 
 func init() {
 	register(map[string]Handler{
-		"zunion":      zcombination{op: zunion, output: zoutputList}.run,
-		"zunionstore": zcombination{op: zunion, output: zoutputStore}.run,
-		"zinter":      zcombination{op: zinter, output: zoutputList}.run,
-		"zinterstore": zcombination{op: zinter, output: zoutputStore}.run,
-		"zintercard":  zcombination{op: zinter, output: zoutputCard}.run,
-		"zdiff":       zcombination{op: zdiff, output: zoutputList}.run,
-		"zdiffstore":  zcombination{op: zdiff, output: zoutputStore}.run,
+		"zunion":      metered(zcombination{op: zunion, output: zoutputList}.run),
+		"zunionstore": metered(zcombination{op: zunion, output: zoutputStore}.run),
+		"zinter":      metered(zcombination{op: zinter, output: zoutputList}.run),
+		"zinterstore": metered(zcombination{op: zinter, output: zoutputStore}.run),
+		"zintercard":  metered(zcombination{op: zinter, output: zoutputCard}.run),
+		"zdiff":       metered(zcombination{op: zdiff, output: zoutputList}.run),
+		"zdiffstore":  metered(zcombination{op: zdiff, output: zoutputStore}.run),
 	})
 }
 
@@ -50,11 +50,12 @@ func readZSource(c *Ctx, key []byte) (zsource, error) {
 	}
 }
 
-func (s *zsource) size() int {
+// steps is the price of finding or adding each of the members.
+func (s *zsource) steps() int {
 	if s.object == nil {
 		return 0
 	}
-	return s.object.Size()
+	return s.length*probeSteps + s.object.Size()
 }
 
 // each yields the entries, with their weight applied.
@@ -134,7 +135,7 @@ func (z zcombination) run(c *Ctx, args [][]byte) error {
 		// Besides making an intersection quick, this is the order in which Redis rounds its sums.
 		slices.SortStableFunc(z.sources, func(a, b zsource) int { return cmp.Compare(a.length, b.length) })
 	}
-	if err := z.chargeRepeats(c); err != nil {
+	if err := z.pay(c); err != nil {
 		return err
 	}
 	if z.output == zoutputCard {
@@ -142,6 +143,7 @@ func (z zcombination) run(c *Ctx, args [][]byte) error {
 		return nil
 	}
 	entries := z.entries()
+	c.spend(len(entries), orderSteps)
 	slices.SortFunc(entries, value.ZEntry.Compare)
 	if z.output == zoutputStore {
 		storeZEntries(c, args[1], entries, z.op+z.output)
@@ -165,12 +167,8 @@ func (z *zcombination) parse(c *Ctx, args [][]byte) error {
 	case n >= int64(len(args)):
 		return errSyntax
 	}
-	z.sources, z.aggregate = make([]zsource, n), zsum
-	for i := range z.sources {
-		if z.sources[i], err = readZSource(c, args[1+i]); err != nil {
-			return err
-		}
-	}
+	z.aggregate = zsum
+	z.sources, err = readEach(c, args[1:1+n], readZSource)
 	for options := args[1+n:]; len(options) > 0 && err == nil; {
 		options, err = z.parseOption(options[0], options[1:])
 	}
@@ -201,21 +199,22 @@ func (z *zcombination) parseOption(name []byte, args [][]byte) (rest [][]byte, e
 	return nil, errSyntax
 }
 
-// chargeRepeats pays for keys that are named again. Other work is bounded by the keys' own size.
-func (z *zcombination) chargeRepeats(c *Ctx) error {
-	seen := map[value.Value]bool{}
+// pay refuses keys that are named again if they do not fit the budget. Other work is bounded by
+// the keys' own size. An intersection looks in every source for the members of the first.
+func (z *zcombination) pay(c *Ctx) error {
+	seen, total := map[value.Value]bool{}, 0
 	for _, s := range z.sources {
-		steps := s.size()
-		if z.op != zunion {
-			steps = min(steps, z.sources[0].size())
+		steps := s.steps()
+		if z.op == zinter || z.op == zdiff && !z.pooled(s) {
+			steps = z.sources[0].steps()
 		}
-		if seen[s.object] {
-			if err := c.Charge(1, steps); err != nil {
-				return err
-			}
+		if !seen[s.object] {
+			seen[s.object], total = true, total+steps
+		} else if err := c.Charge(1, steps); err != nil {
+			return err
 		}
-		seen[s.object] = true
 	}
+	c.spend(1, total)
 	return nil
 }
 
@@ -273,13 +272,12 @@ func (z *zcombination) count() (n int) {
 }
 
 // difference looks each member up in the large sources, and in one pool of the small ones, so
-// that no source costs much more than its own length.
+// that no source costs much more than its own size.
 func (z *zcombination) difference() (entries []value.ZEntry) {
-	const smallShare = 4
 	var large []zsource
 	pool := map[string]bool{}
 	for _, s := range z.sources[1:] {
-		if s.length*smallShare >= z.sources[0].length {
+		if !z.pooled(s) {
 			large = append(large, s)
 			continue
 		}
@@ -297,4 +295,10 @@ func (z *zcombination) difference() (entries []value.ZEntry) {
 		}
 	}
 	return entries
+}
+
+// pooled reports whether a source of a difference is much smaller than the first.
+func (z *zcombination) pooled(s zsource) bool {
+	const smallShare = 4
+	return s.steps()*smallShare < z.sources[0].steps()
 }

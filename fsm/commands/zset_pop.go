@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"time"
-
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
@@ -28,16 +26,11 @@ type zsetPop struct {
 
 // planZSetPop finds the first of keys that exists, to take up to count entries from.
 func planZSetPop(c *Ctx, keys [][]byte, count int, highest bool) (zsetPop, error) {
-	for _, key := range keys {
-		z, err := edit[*value.ZSet](c, key)
-		if err != nil {
-			return zsetPop{}, err
-		}
-		if z != nil {
-			return zsetPop{key, z, min(count, z.Len()), highest}, nil
-		}
+	key, z, err := editFirst[*value.ZSet](c, keys)
+	if z == nil {
+		return zsetPop{}, err
 	}
-	return zsetPop{}, nil
+	return zsetPop{key, z, min(count, z.Len()), highest}, nil
 }
 
 // run removes the entries and writes each member and score, after header unless it is nil.
@@ -92,7 +85,7 @@ func bzpop(c *Ctx, args [][]byte, highest bool) error {
 	case err != nil:
 		return err
 	case pop.z == nil:
-		return awaitZSet(c, args, keys, timeout)
+		return c.blockOr(Wait{Keys: keys, Type: value.TypeZSet, Timeout: timeout, Args: args}, (*resp.Writer).NullArray)
 	}
 	c.Out.Array(3)
 	c.Out.Bulk(pop.key)
@@ -130,7 +123,7 @@ func bzmpop(c *Ctx, args [][]byte) error {
 	case err != nil:
 		return err
 	case pop.z == nil:
-		return awaitZSet(c, args, keys, timeout)
+		return c.blockOr(Wait{Keys: keys, Type: value.TypeZSet, Timeout: timeout, Args: args}, (*resp.Writer).NullArray)
 	}
 	pop.runWithKey(c)
 	return nil
@@ -142,12 +135,4 @@ func (p *zsetPop) runWithKey(c *Ctx) {
 	c.Out.Bulk(p.key)
 	c.Out.Array(p.count)
 	p.run(c, func(w *resp.Writer) { w.Array(2) })
-}
-
-func awaitZSet(c *Ctx, args, keys [][]byte, timeout time.Duration) error {
-	if c.CanBlock {
-		return c.Block(Wait{Keys: keys, Type: value.TypeZSet, Timeout: timeout, Args: args})
-	}
-	c.Out.NullArray()
-	return nil
 }

@@ -9,13 +9,13 @@ import (
 
 func init() {
 	register(map[string]Handler{
-		"zrange":           zrange{}.list,
-		"zrevrange":        zrange{kind: zrangeByRank, reverse: true}.list,
-		"zrangebyscore":    zrange{kind: zrangeByScore}.list,
-		"zrevrangebyscore": zrange{kind: zrangeByScore, reverse: true}.list,
-		"zrangebylex":      zrange{kind: zrangeByLex}.list,
-		"zrevrangebylex":   zrange{kind: zrangeByLex, reverse: true}.list,
-		"zrangestore":      zrangestore,
+		"zrange":           metered(zrange{}.list),
+		"zrevrange":        metered(zrange{kind: zrangeByRank, reverse: true}.list),
+		"zrangebyscore":    metered(zrange{kind: zrangeByScore}.list),
+		"zrevrangebyscore": metered(zrange{kind: zrangeByScore, reverse: true}.list),
+		"zrangebylex":      metered(zrange{kind: zrangeByLex}.list),
+		"zrevrangebylex":   metered(zrange{kind: zrangeByLex, reverse: true}.list),
+		"zrangestore":      metered(zrangestore),
 		"zcount":           zrangeCounter(zrangeByScore),
 		"zlexcount":        zrangeCounter(zrangeByLex),
 		"zremrangebyrank":  zrangeRemover(zrangeByRank, "zremrangebyrank"),
@@ -71,6 +71,7 @@ func (r zrange) list(c *Ctx, args [][]byte) error {
 	}
 	z, err := readZSet(c, args[1])
 	start, end := r.ranks(z)
+	c.spend(end-start, elementSteps)
 	beginZEntries(c, end-start, withScores)
 	for e := range z.Range(start, end, r.reverse) {
 		replyZEntry(c, e, withScores)
@@ -95,7 +96,9 @@ func zrangestore(c *Ctx, args [][]byte) error {
 
 // storeZEntries makes key hold entries, which are in order, and replies with their number.
 func storeZEntries(c *Ctx, key []byte, entries []value.ZEntry, event string) {
-	storeResult(c, key, value.NewZSet(entries, c.Config), event)
+	z := value.NewZSet(entries, c.Config)
+	c.spend(1, z.Len()*orderSteps+z.Size())
+	storeResult(c, key, z, event)
 	c.Out.Int(len(entries))
 }
 

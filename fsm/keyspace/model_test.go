@@ -67,7 +67,7 @@ func appendTo(tx *Tx, key []byte, tail string) {
 	case !found:
 		tx.Create(key, &value.String{})
 	case it.Object == nil:
-		tx.Unpack(key, value.NewString(it.Packed))
+		tx.Put(key, Item{Object: value.NewString(it.Packed), ExpireAt: it.ExpireAt}, "append")
 	}
 	it, _ := tx.Edit(key)
 	s := it.Object.(*value.String)

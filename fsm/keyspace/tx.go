@@ -62,6 +62,9 @@ func (tx *Tx) Now() int64 {
 	return tx.now
 }
 
+// Reached reports whether the time is t or later. Only if it is must a read go through the log.
+func (tx *Tx) Reached(t int64) bool { return t <= tx.now && t <= tx.Now() }
+
 // Timed reports whether the result of a read depended on the time. Only the log can make
 // time pass for good, so such a result must be thrown away.
 func (tx *Tx) Timed() bool { return tx.timed }
@@ -102,19 +105,9 @@ func (tx *Tx) Edit(key []byte) (Item, bool) {
 // Create stores a new object under a key that is absent, as if Edit had found it there.
 // If it is still empty when the command ends, the key never existed.
 func (tx *Tx) Create(key []byte, object value.Value) {
-	tx.beginEdit(tx.locate(key), Item{Object: object})
-}
-
-// Unpack replaces a packed string by an object with the same bytes, as if Edit had found it.
-func (tx *Tx) Unpack(key []byte, object *value.String) {
-	at := tx.locate(key)
-	tx.beginEdit(at, Item{Object: object, ExpireAt: tx.ks.own(at).ExpireAt})
-}
-
-func (tx *Tx) beginEdit(at place, it Item) {
-	it.version = tx.ks.version
+	at, it := tx.locate(key), Item{Object: object, version: tx.ks.version}
 	tx.ks.store(at, &it)
-	tx.edits = append(tx.edits, edit{at: at, item: it, size: it.Object.Size()})
+	tx.edits = append(tx.edits, edit{at: at, item: it, size: object.Size()})
 }
 
 // Changed records that the object that Edit or Create gave for key has changed.

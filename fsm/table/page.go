@@ -22,8 +22,17 @@ type page[O Object[O]] struct {
 
 type position struct{ hash, offset uint32 }
 
-// indexStep is how many positions an index grows by. Doubling would waste a third of it.
-const indexStep = 8
+// insertSparingly is slices.Insert, but grows s by a few elements. Doubling would waste a third of it.
+func insertSparingly[T any](s []T, i int, element T) []T {
+	const step = 4
+	if len(s) == cap(s) {
+		s = append(withRoom[T](len(s)+min(len(s)+1, step)), s...)
+	}
+	return slices.Insert(s, i, element)
+}
+
+// live returns the size of the page's records.
+func (p *page[O]) live() int { return len(p.data) - int(p.garbage) }
 
 func (p *page[O]) key(i int) []byte {
 	record := p.data[p.index[i].offset:]
@@ -102,13 +111,10 @@ func (p *page[O]) insert(i int, hash uint32, e *Entry[O], size int) {
 	if cap(p.data)-len(p.data) < size {
 		p.repack(size)
 	}
-	if len(p.index) == cap(p.index) {
-		p.index = append(withRoom[position](len(p.index)+min(len(p.index)+1, indexStep)), p.index...)
-	}
-	p.index = slices.Insert(p.index, i, position{hash, uint32(len(p.data))})
+	p.index = insertSparingly(p.index, i, position{hash, uint32(len(p.data))})
 	p.data = appendRecord(p.data, e)
 	if p.objects != nil {
-		p.objects = slices.Insert(p.objects, i, e.Object)
+		p.objects = insertSparingly(p.objects, i, e.Object)
 	}
 	p.attach(i, e)
 }
@@ -145,7 +151,7 @@ func (p *page[O]) remove(i, size int) {
 // repack moves the live records to a new array, with room for extra bytes and some slack.
 // The old array is left as it was, since callers may still hold slices of it.
 func (p *page[O]) repack(extra int) {
-	live := len(p.data) - int(p.garbage)
+	live := p.live()
 	data := withRoom[byte](live + live/4 + extra)
 	if p.garbage == 0 {
 		p.data = append(data, p.data...)
@@ -205,4 +211,4 @@ func (p *page[O]) cloneFor(owner uint64) *page[O] {
 
 // withRoom returns an empty slice whose capacity is n, rounded up to what the allocator
 // would set aside anyway.
-func withRoom[T position | byte](n int) []T { return slices.Grow([]T(nil), n) }
+func withRoom[T any](n int) []T { return slices.Grow([]T(nil), n) }

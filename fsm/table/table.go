@@ -21,6 +21,8 @@ const (
 	maxPageEntries = 64
 	// mergeEntries is the size at which two sibling pages become one again.
 	mergeEntries = maxPageEntries / 2
+	// maxMergeBytes keeps a page with a huge key from being copied to and fro by merges and splits.
+	maxMergeBytes = 64 << 10
 	// entryOverhead is an entry's share of its page's index, header and slack.
 	entryOverhead = 16
 	// Never is later than every deadline.
@@ -208,7 +210,8 @@ func (t *Table[O]) split(p *page[O]) {
 func (t *Table[O]) merge(hash uint32) {
 	for p := t.pageOf(hash); p.depth > 0; p = t.pageOf(hash) {
 		bit := uint32(1) << (32 - p.depth)
-		if sibling := t.pageOf(hash ^ bit); sibling.depth != p.depth || len(p.index)+len(sibling.index) > mergeEntries {
+		sibling := t.pageOf(hash ^ bit)
+		if sibling.depth != p.depth || len(p.index)+len(sibling.index) > mergeEntries || p.live()+sibling.live() > maxMergeBytes {
 			return
 		}
 		merged := t.newPage(p.depth - 1)

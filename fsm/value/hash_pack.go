@@ -25,8 +25,8 @@ func (p *hashPack) stride() int {
 
 // find returns the offset of the named field, or -1.
 func (p *hashPack) find(name []byte) int {
-	var scratch squeezeScratch
-	return p.pack.Find(squeeze(name, &scratch), p.stride())
+	var scratch squeezer
+	return p.pack.Find(scratch.storeIfShorter(name), p.stride())
 }
 
 // at returns the field at offset as it is stored, and the offset after it.
@@ -71,8 +71,8 @@ func (p *hashPack) nth(n int) Field {
 
 // put moves a field that exists only if its deadline changes.
 func (p *hashPack) put(f Field) (added bool) {
-	var name, value squeezeScratch
-	f.Name, f.Value = squeeze(f.Name, &name), squeeze(f.Value, &value)
+	var name, value squeezer
+	f.Name, f.Value = name.storeIfShorter(f.Name), value.storeIfShorter(f.Value)
 	offset := p.pack.Find(f.Name, p.stride())
 	if offset >= 0 {
 		if old, _ := p.at(offset); old.Deadline == f.Deadline {

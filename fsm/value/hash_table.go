@@ -12,17 +12,12 @@ const (
 	// maxInlineValueBytes is the longest value that is stored, and copied, with its page.
 	maxInlineValueBytes = 256
 	hashTableOverhead   = 48 + emptyTableBytes
-	hashBlobOverhead    = 40
+
 	// hashTimerBytes is a timer's share of its tree.
 	hashTimerBytes = 28
 )
 
-// A hashBlob is a long value. It never changes, so clones share it.
-type hashBlob struct{ bytes []byte }
-
-func (b *hashBlob) Clone() *hashBlob { return b }
-
-type hashEntry = table.Entry[*hashBlob]
+type hashEntry = table.Entry[*blob]
 
 func fieldOf(e *hashEntry) Field {
 	if e.Object != nil {
@@ -46,7 +41,7 @@ func (a hashTimer) before(b hashTimer) bool {
 // A hashTable is the large form of a hash. Its deadlines are kept in order, so that finding
 // what is due costs the same however many fields there are.
 type hashTable struct {
-	fields    *table.Table[*hashBlob]
+	fields    *table.Table[*blob]
 	timers    *btree.BTreeG[hashTimer] // Nil while no field has a deadline.
 	seed      table.Seed
 	volatile  int // The number of fields with a deadline.
@@ -54,7 +49,7 @@ type hashTable struct {
 }
 
 func newHashTable(seed table.Seed) *hashTable {
-	return &hashTable{fields: table.New[*hashBlob](seed), seed: seed}
+	return &hashTable{fields: table.New[*blob](seed), seed: seed}
 }
 
 func (t *hashTable) size() int {
@@ -82,18 +77,11 @@ func (t *hashTable) put(f Field) (added bool) {
 	}
 	e := hashEntry{Key: f.Name, Value: f.Value, Deadline: f.Deadline}
 	if len(f.Value) > maxInlineValueBytes {
-		e.Value, e.Object = nil, &hashBlob{bytes.Clone(f.Value)}
+		e.Value, e.Object = nil, &blob{bytes.Clone(f.Value)}
 	}
 	t.blobBytes += e.Object.size() - old.Object.size()
 	t.retime(f.Name, old.Deadline, f.Deadline)
 	return t.fields.Put(e)
-}
-
-func (b *hashBlob) size() int {
-	if b == nil {
-		return 0
-	}
-	return hashBlobOverhead + len(b.bytes)
 }
 
 func (t *hashTable) delete(name []byte) bool {

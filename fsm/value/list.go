@@ -144,16 +144,18 @@ func (l *List) Drop(end End, count int) {
 }
 
 // Remove deletes the limit elements equal to elem that are nearest to an end, or as many as
-// there are, and returns their number.
-func (l *List) Remove(elem []byte, from End, limit int) (removed int) {
-	var scratch listScratch
+// there are, and returns their number and how many it looked at.
+func (l *List) Remove(elem []byte, from End, limit int) (removed, compared int) {
+	var scratch squeezer
 	stored := scratch.store(elem)
 	for left := l.chunks(); left > 0 && removed < limit; left-- {
 		n := left - 1
 		if from == Head {
 			n = l.chunks() - left
 		}
-		matches := l.chunk(n).matches(stored)
+		chunk := l.chunk(n)
+		matches := chunk.matches(stored)
+		compared += int(chunk.count)
 		skip, count := 0, min(matches, limit-removed)
 		if from == Tail {
 			skip = matches - count
@@ -167,28 +169,28 @@ func (l *List) Remove(elem []byte, from End, limit int) (removed int) {
 		}
 		removed += count
 	}
-	return removed
+	return removed, compared
 }
 
 // Positions yields the indexes at which elem is, among the limit elements nearest to an end.
 func (l *List) Positions(elem []byte, from End, limit int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		var scratch listScratch
+		var scratch squeezer
 		stored, cursor := scratch.store(elem), l.Cursor(from, 0)
 		for passed := range min(limit, l.Len()) {
-			if bytes.Equal(cursor.nextStored(), stored) && !yield(l.index(from, passed)) {
+			if bytes.Equal(cursor.nextStored(), stored) && !yield(l.Distance(from, passed)) {
 				return
 			}
 		}
 	}
 }
 
-// index returns the index of the element at a distance from an end.
-func (l *List) index(from End, distance int) int {
+// Distance turns an element's index into how far it is from an end, and the other way round.
+func (l *List) Distance(from End, index int) int {
 	if from == Tail {
-		return l.Len() - 1 - distance
+		return l.Len() - 1 - index
 	}
-	return distance
+	return index
 }
 
 func (l *List) chunks() int {
@@ -212,7 +214,7 @@ type ListCursor struct {
 	chunk   int
 	offset  int
 	from    End
-	scratch listScratch
+	scratch squeezer
 }
 
 // Cursor returns a cursor that has passed the skip elements nearest to an end.
@@ -220,7 +222,7 @@ func (l *List) Cursor(from End, skip int) ListCursor {
 	if skip >= l.Len() {
 		return ListCursor{}
 	}
-	n, i := 0, l.index(from, skip)
+	n, i := 0, l.Distance(from, skip)
 	if l.chain != nil {
 		n, i = l.chain.find(i)
 	}
@@ -282,7 +284,7 @@ func decodeListChunk(pack Pack, cfg *Config) (c listChunk, ok bool) {
 	if !ok || count == 0 || len(pack) > math.MaxInt32/2 {
 		return c, false
 	}
-	var loading, storing listScratch
+	var loading, storing squeezer
 	for stored := range pack.All() {
 		elem := loading.load(stored)
 		if !bytes.Equal(storing.store(elem), stored) {

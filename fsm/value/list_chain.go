@@ -235,6 +235,11 @@ func (q *listChain) set(index int, elem []byte, cfg *Config) {
 		q.remove(n, n+1)
 	case len(elem) <= cfg.ListMaxListpackBytes:
 		q.edit(n, func(c *listChunk) { c.replace(i, elem) })
+		// Redis lets a node grow without end this way, and then every write moves megabytes.
+		const maxOverfill = 8
+		if c := q.at(n); c.count > 1 && c.listpackBytes() > maxOverfill*cfg.ListMaxListpackBytes {
+			q.split(n, int(c.count)/2)
+		}
 	default:
 		if i+1 < int(old.count) {
 			q.split(n, i+1)

@@ -1,75 +1,13 @@
 package value
 
-import (
-	"bytes"
-	"math/bits"
-	"strconv"
-
-	"github.com/flotilla-kv/flotilla/fsm/resp"
-)
-
-// A list stores an element as it is, unless it is a number or could be taken for one:
-//
-//	10xxxxxx xxxxxxxx...  a natural number, big-endian, in as few bytes as it needs
-//	11000000 element      an element that would otherwise read as either of these forms
-//
-// UTF-8 text starts with neither.
-const (
-	listNumberTag      = 0x80
-	listEscapeTag      = 0xc0
-	listNumberMaxBytes = 8
-)
-
-// A listScratch has room for either form of a number.
-type listScratch [20]byte
-
-func isListNumber(stored []byte) bool {
-	return len(stored) > 0 && len(stored) <= listNumberMaxBytes && stored[0]&0xc0 == listNumberTag
-}
-
-func isListEscaped(stored []byte) bool { return len(stored) > 0 && stored[0] == listEscapeTag }
-
-// store returns the stored form of elem.
-func (s *listScratch) store(elem []byte) []byte {
-	if n, ok := resp.ParseInt(elem); ok && n >= 0 && n < 1<<62 {
-		stored := s[:(bits.Len64(uint64(n))+2+7)/8]
-		for i := len(stored) - 1; i >= 0; i, n = i-1, n>>8 {
-			stored[i] = byte(n)
-		}
-		stored[0] |= listNumberTag
-		return stored
-	}
-	if isListNumber(elem) || isListEscaped(elem) {
-		return append(append(s[:0], listEscapeTag), elem...)
-	}
-	return elem
-}
-
-// load undoes store.
-func (s *listScratch) load(stored []byte) []byte {
-	switch {
-	case isListNumber(stored):
-		return strconv.AppendInt(s[:0], listNumber(stored), 10)
-	case isListEscaped(stored):
-		return stored[1:]
-	}
-	return stored
-}
-
-func listNumber(stored []byte) int64 {
-	n := int64(stored[0] &^ listNumberTag)
-	for _, b := range stored[1:] {
-		n = n<<8 | int64(b)
-	}
-	return n
-}
+import "bytes"
 
 // listWeight returns ListpackSize of an element, given its stored form.
 func listWeight(stored []byte) int {
 	switch {
-	case isListNumber(stored):
-		return ListpackIntSize(listNumber(stored))
-	case isListEscaped(stored):
+	case isSqueezedNumber(stored):
+		return ListpackIntSize(squeezedNumber(stored))
+	case isEscaped(stored):
 		return ListpackSize(stored[1:])
 	}
 	return ListpackSize(stored)
@@ -103,7 +41,7 @@ func (c *listChunk) offset(i int) int {
 
 // insert makes elem the chunk's element i.
 func (c *listChunk) insert(i int, elem []byte) {
-	var scratch listScratch
+	var scratch squeezer
 	stored := scratch.store(elem)
 	c.pack.Insert(c.offset(i), stored)
 	c.count++
@@ -112,7 +50,7 @@ func (c *listChunk) insert(i int, elem []byte) {
 
 // replace overwrites element i.
 func (c *listChunk) replace(i int, elem []byte) {
-	var scratch listScratch
+	var scratch squeezer
 	stored, offset := scratch.store(elem), c.offset(i)
 	old, next := c.pack.Next(offset)
 	c.weight += int32(listWeight(stored) - listWeight(old))

@@ -17,7 +17,7 @@ import (
 func listContent(l *List, from End) []string {
 	elems, cursor := make([]string, l.Len()), l.Cursor(from, 0)
 	for i := range elems {
-		elems[l.index(from, i)] = string(cursor.Next())
+		elems[l.Distance(from, i)] = string(cursor.Next())
 	}
 	return elems
 }

@@ -67,15 +67,6 @@ func (p Pack) All() iter.Seq[[]byte] {
 	}
 }
 
-// Count walks the pack and returns the number of elements.
-func (p Pack) Count() int {
-	count := 0
-	for range p.All() {
-		count++
-	}
-	return count
-}
-
 // Find returns the offset of the first element that equals elem, or -1. It compares the
 // first element and every stride-th after it: a stride of 2 finds the fields among pairs.
 func (p Pack) Find(elem []byte, stride int) int {

@@ -123,7 +123,7 @@ func (z *ZSet) append(e ZEntry) {
 }
 
 func (l *zsetLarge) add(e ZEntry) {
-	long := newZSetLong(e.Member)
+	long := zsetBlob(e.Member)
 	l.index.put(e, long)
 	l.tree.insert(e, long)
 }

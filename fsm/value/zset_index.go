@@ -10,23 +10,17 @@ import (
 // zsetShortBytes is the longest member that is packed into both the index and the tree.
 const zsetShortBytes = 64
 
-// A zsetLong is a longer member. It never changes, so the index, the tree and their clones
-// share one copy of it.
-type zsetLong struct{ member []byte }
-
-// newZSetLong copies a long member, and returns nil for a short one.
-func newZSetLong(member []byte) *zsetLong {
+// zsetBlob copies a long member, and returns nil for a short one.
+func zsetBlob(member []byte) *blob {
 	if len(member) <= zsetShortBytes {
 		return nil
 	}
-	return &zsetLong{bytes.Clone(member)}
+	return &blob{bytes.Clone(member)}
 }
-
-func (l *zsetLong) Clone() *zsetLong { return l }
 
 // A zsetIndex maps the members of a large sorted set to their scores.
 type zsetIndex struct {
-	table *table.Table[*zsetLong]
+	table *table.Table[*blob]
 	// What is put in a table escapes, so a writer builds it here rather than on its stack.
 	key   zsetKey
 	value [scoreBytes]byte
@@ -43,7 +37,7 @@ func (k *zsetKey) of(member []byte) []byte {
 	return append(append(k[:0], 1), digest[:]...)
 }
 
-func newZSetIndex(seed table.Seed) zsetIndex { return zsetIndex{table: table.New[*zsetLong](seed)} }
+func newZSetIndex(seed table.Seed) zsetIndex { return zsetIndex{table: table.New[*blob](seed)} }
 
 func (x *zsetIndex) clone() zsetIndex { return zsetIndex{table: x.table.Clone()} }
 
@@ -56,17 +50,17 @@ func (x *zsetIndex) score(member []byte) (float64, bool) {
 	return unpackScore(e.Value), true
 }
 
-func (x *zsetIndex) put(e ZEntry, long *zsetLong) {
-	x.table.Put(table.Entry[*zsetLong]{Key: x.key.of(e.Member), Value: appendFullScore(x.value[:0], e.Score), Object: long})
+func (x *zsetIndex) put(e ZEntry, long *blob) {
+	x.table.Put(table.Entry[*blob]{Key: x.key.of(e.Member), Value: appendFullScore(x.value[:0], e.Score), Object: long})
 }
 
 func (x *zsetIndex) delete(member []byte) { x.table.Delete(x.key.of(member)) }
 
 func (x *zsetIndex) scan(cursor uint32, count int, visit func(ZEntry)) uint32 {
-	return x.table.Scan(cursor, count, func(e table.Entry[*zsetLong]) {
+	return x.table.Scan(cursor, count, func(e table.Entry[*blob]) {
 		member := e.Key[1:]
 		if e.Object != nil {
-			member = e.Object.member
+			member = e.Object.bytes
 		}
 		visit(ZEntry{member, unpackScore(e.Value)})
 	})

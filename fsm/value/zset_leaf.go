@@ -5,8 +5,8 @@ import "slices"
 // A zsetLeaf is a run of a large sorted set's entries, in order.
 type zsetLeaf struct {
 	slots []zsetSlot
-	short []byte      // Short members in the order written, with gaps where some were removed.
-	long  []*zsetLong // Long members, likewise.
+	short []byte  // Short members in the order written, with gaps where some were removed.
+	long  []*blob // Long members, likewise.
 }
 
 type zsetSlot struct {
@@ -31,7 +31,7 @@ func zsetLeafBytes(member []byte) int {
 func (l *zsetLeaf) entry(i int) ZEntry {
 	s := &l.slots[i]
 	if s.isLong {
-		return ZEntry{l.long[s.at].member, s.score}
+		return ZEntry{l.long[s.at].bytes, s.score}
 	}
 	end := s.at + uint32(s.length)
 	return ZEntry{l.short[s.at:end:end], s.score}
@@ -52,7 +52,7 @@ func (l *zsetLeaf) seek(e ZEntry) int {
 }
 
 // insert adds e at place i. Long is its member if that is long, and otherwise nil.
-func (l *zsetLeaf) insert(i int, e ZEntry, long *zsetLong) {
+func (l *zsetLeaf) insert(i int, e ZEntry, long *blob) {
 	if len(l.slots) == cap(l.slots) {
 		l.slots = append(slices.Grow([]zsetSlot(nil), len(l.slots)+zsetSlotStep), l.slots...)
 	}
@@ -74,7 +74,7 @@ func (l *zsetLeaf) insert(i int, e ZEntry, long *zsetLong) {
 }
 
 // remove drops the entry at place i, and returns its member if that is long.
-func (l *zsetLeaf) remove(i int) (long *zsetLong) {
+func (l *zsetLeaf) remove(i int) (long *blob) {
 	if s := l.slots[i]; s.isLong {
 		long, l.long[s.at] = l.long[s.at], nil
 	}

@@ -122,7 +122,7 @@ func (t *zsetTree) join(a, b *zsetNode) *zsetNode {
 }
 
 // insert adds an entry. Long is its member if that is long, and otherwise nil.
-func (t *zsetTree) insert(e ZEntry, long *zsetLong) {
+func (t *zsetTree) insert(e ZEntry, long *blob) {
 	t.size += zsetLeafBytes(e.Member)
 	atEnd := t.insertBelow(t.own(&t.root), e, long)
 	if t.root.width() > zsetMaxWidth {
@@ -132,7 +132,7 @@ func (t *zsetTree) insert(e ZEntry, long *zsetLong) {
 }
 
 // insertBelow reports whether e became the last entry below n.
-func (t *zsetTree) insertBelow(n *zsetNode, e ZEntry, long *zsetLong) (atEnd bool) {
+func (t *zsetTree) insertBelow(n *zsetNode, e ZEntry, long *blob) (atEnd bool) {
 	if n.isLeaf() {
 		i := n.seek(e)
 		n.insert(i, e, long)
@@ -178,7 +178,7 @@ func (t *zsetTree) slice(n *zsetNode, start, end int) zsetChild {
 }
 
 // remove drops the entry of a rank, and returns its member if that is long.
-func (t *zsetTree) remove(rank int) *zsetLong {
+func (t *zsetTree) remove(rank int) *blob {
 	long := t.removeBelow(t.own(&t.root), rank)
 	if len(t.root.children) == 1 {
 		t.root = t.root.children[0].node
@@ -186,7 +186,7 @@ func (t *zsetTree) remove(rank int) *zsetLong {
 	return long
 }
 
-func (t *zsetTree) removeBelow(n *zsetNode, rank int) *zsetLong {
+func (t *zsetTree) removeBelow(n *zsetNode, rank int) *blob {
 	if n.isLeaf() {
 		t.size -= zsetLeafBytes(n.entry(rank).Member)
 		return n.remove(rank)

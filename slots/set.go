@@ -112,13 +112,12 @@ func (s *Set) EndOfRun(slot uint16) uint16 {
 // Ranges returns the set as the fewest ranges.
 func (s *Set) Ranges() Ranges {
 	var rs Ranges
-	for slot := range uint16(Count) {
-		switch {
-		case !s.Has(slot):
-		case len(rs) > 0 && rs[len(rs)-1][1] == slot-1:
-			rs[len(rs)-1][1] = slot
-		default:
-			rs = append(rs, Range{slot, slot})
+	for slot := uint16(0); slot < Count; slot++ {
+		if s[slot/8] == 0 {
+			slot |= 7
+		} else if s.Has(slot) {
+			rs = append(rs, Range{slot, s.EndOfRun(slot)})
+			slot = rs[len(rs)-1][1]
 		}
 	}
 	return rs

@@ -2,10 +2,17 @@ package control
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/client/api"
+	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/slots"
+)
+
+const (
+	maxEndedJobs = 32   // How many ended jobs a state remembers.
+	maxRemoved   = 1000 // How many removed nodes it does.
 )
 
 // A Job is a change that an operator asked for, and that takes time.
@@ -14,7 +21,28 @@ type Job struct {
 	Summary string       `json:"summary"`
 	State   api.JobState `json:"state"`
 	Started time.Time    `json:"started"`
-	Moves   []Move       `json:"moves,omitempty"`
+	Moves   []Move       `json:"moves,omitempty"` // Dropped when it ends, as every state carries every job.
+	Kind    JobKind      `json:"kind"`
+	Node    peer.NodeID  `json:"node,omitempty"` // The one that it removes.
+	// Tally is what its moves came to, once it has ended.
+	Tally Tally `json:"tally,omitzero"`
+}
+
+// A JobKind says which change a job carries out.
+type JobKind string
+
+// The kinds of job.
+const (
+	Reshard    JobKind = "reshard"
+	Rebalance  JobKind = "rebalance"
+	RemoveNode JobKind = "remove-node"
+)
+
+// A Tally sums up a job's moves.
+type Tally struct {
+	api.Progress
+	SlotsMoved int `json:"slots_moved"`
+	Slots      int `json:"slots"`
 }
 
 // A Move takes slots from one shard to another. The source's leader carries it out.
@@ -45,4 +73,65 @@ func (s *State) RunningMoves() iter.Seq2[*Job, *Move] {
 			}
 		}
 	}
+}
+
+// Busy reports whether any job is unfinished.
+func (s *State) Busy() bool {
+	return slices.ContainsFunc(s.Jobs, func(j Job) bool { return !j.State.Final() })
+}
+
+// unfinished returns the first job that has not ended and matches, or nil.
+func (s *State) unfinished(matches func(*Job) bool) *Job {
+	for i := range s.Jobs {
+		if job := &s.Jobs[i]; !job.State.Final() && matches(job) {
+			return job
+		}
+	}
+	return nil
+}
+
+func (j *Job) movesEnded() bool {
+	return !slices.ContainsFunc(j.Moves, func(m Move) bool { return !m.Ended })
+}
+
+// endJobs ends the jobs that have nothing left to do. even says whether copies and leaders are.
+func (s *State) endJobs(o *Observed, even bool) {
+	ended := 0
+	for i := range s.Jobs {
+		switch job := &s.Jobs[i]; {
+		case job.State.Final() || !job.movesEnded():
+		case job.State == api.JobCancelling:
+			s.endJob(job, o, api.JobCancelled)
+		case job.Kind == RemoveNode:
+			if s.Node(job.Node) == nil {
+				s.Removed = append(s.Removed[max(0, len(s.Removed)+1-maxRemoved):], job.Node)
+				s.endJob(job, o, api.JobDone)
+			}
+		case job.Kind == Reshard || even:
+			s.endJob(job, o, api.JobDone)
+		}
+		if s.Jobs[i].State.Final() {
+			ended++
+		}
+	}
+	s.Jobs = slices.DeleteFunc(s.Jobs, func(j Job) bool {
+		forget := j.State.Final() && ended > maxEndedJobs
+		if forget {
+			ended--
+		}
+		return forget
+	})
+}
+
+func (s *State) endJob(job *Job, o *Observed, final api.JobState) {
+	job.Tally = s.tally(job, o)
+	job.State, job.Moves = final, nil
+	if final != api.JobCancelled || job.Kind == RemoveNode {
+		return
+	}
+	for i := range s.Shards {
+		shard := &s.Shards[i]
+		shard.Retiring = len(shard.Slots) == 0 && (shard.Retiring || shard.MadeBy == job.ID)
+	}
+	s.removeRetired()
 }

@@ -3,75 +3,83 @@ package control
 import (
 	"cmp"
 	"slices"
-
-	"github.com/flotilla-kv/flotilla/cluster/peer"
 )
 
-// spreadLeaders returns handovers that even out how many shards each node leads. It moves a
-// leader only if that narrows a gap of two or more, so an even cluster stays as it is.
-func spreadLeaders(state *State, observed *Observed) []Handover {
-	led := map[peer.NodeID][]*seating{}
-	var all []*seating
-	for i := range state.Shards {
-		shard := &state.Shards[i]
-		leader, found := observed.LeaderOf(&shard.Group)
-		if !found {
-			continue
-		}
-		s := &seating{shard: shard.ID, first: leader.Node, now: leader.Node}
-		for _, r := range shard.Replicas {
-			if seat, _ := leader.Seat(r.Member); r.Role == Voter && seat.Voter && seat.CaughtUp && observed.Up(r.Node) {
-				s.able = append(s.able, r.Node)
-			}
-		}
-		all, led[s.now] = append(all, s), append(led[s.now], s)
-	}
-
-	nodes := slices.Clone(state.Nodes)
-	for shifted := true; shifted; {
-		slices.SortStableFunc(nodes, func(a, b Node) int { return cmp.Compare(len(led[b.ID]), len(led[a.ID])) })
-		shifted = slices.ContainsFunc(nodes, func(n Node) bool { return shiftLeader(led, n.ID) })
-	}
-
-	var handovers []Handover
-	for _, s := range all {
-		if s.now != s.first {
-			handovers = append(handovers, Handover{Shard: s.shard, From: s.first, To: s.now})
+// spreadLeaders returns handovers that take leaders off the replicas that are going, and even
+// out how many shards each node leads. It reports too whether they are even already.
+func (p *planner) spreadLeaders() (handovers []Handover, even bool) {
+	led, lagging := p.leaders(), false
+	for _, t := range p.teams[1:] {
+		p.expirePin(t)
+		if t.head != nil && !t.exporting && !t.pinnedTo(t.head) {
+			t.able = t.successors()
+			lagging = lagging || (t.movable() && t.head.stays() && t.head.up && len(t.able) < len(t.keepers))
 		}
 	}
-	return handovers
-}
+	for _, t := range p.teams[1:] {
+		if len(t.able) > 0 && !slices.Contains(t.keepers, t.head) {
+			led.move(step{t, t.head, led.idlest(t.able)})
+		}
+	}
+	p.levelLeaders(led)
 
-// A seating is a shard's leader, before and during planning, and who else could be.
-type seating struct {
-	shard      uint32
-	first, now peer.NodeID
-	able       []peer.NodeID
-}
-
-// shiftLeader looks for the shortest chain of handovers from the node busy to one that leads
-// at least two shards fewer, and carries it out in led.
-func shiftLeader(led map[peer.NodeID][]*seating, busy peer.NodeID) bool {
-	reachedBy := map[peer.NodeID]*seating{busy: nil}
-	for queue := []peer.NodeID{busy}; len(queue) > 0 && len(led[busy]) > 1; queue = queue[1:] {
-		for _, s := range led[queue[0]] {
-			for _, node := range s.able {
-				if _, seen := reachedBy[node]; seen {
-					continue
-				}
-				reachedBy[node], queue = s, append(queue, node)
-				if len(led[node])+2 > len(led[busy]) {
-					continue
-				}
-				for step := s; step != nil; step = reachedBy[node] {
-					from := step.now
-					led[from] = slices.DeleteFunc(led[from], func(other *seating) bool { return other == step })
-					step.now, led[node] = node, append(led[node], step)
-					node = from
-				}
-				return true
+	most := 0
+	for _, s := range p.usable {
+		most = max(most, led.load(s))
+		for _, t := range led[s.index] {
+			if t.head != s {
+				handovers = append(handovers, Handover{Shard: t.shard.ID, From: t.head.ID, To: s.ID})
 			}
 		}
 	}
-	return false
+	slices.SortFunc(handovers, func(a, b Handover) int { return cmp.Compare(a.Shard, b.Shard) })
+	// A gap that is left may only be waiting for a replica to catch up.
+	return handovers, handovers == nil && (!lagging || most <= led.load(led.idlest(p.usable))+1)
+}
+
+func (p *planner) levelLeaders(led ledger) {
+	b := balancer{ledger: led, sites: p.usable, targets: func(t *team) []*site { return t.able }}
+	for chain := b.nextChain(); chain != nil; chain = b.nextChain() {
+		for _, s := range chain {
+			led.move(s)
+		}
+	}
+}
+
+// leaders returns the shards that each site leads now.
+func (p *planner) leaders() ledger {
+	led := make(ledger, len(p.sites))
+	for _, t := range p.teams[1:] {
+		if t.head != nil {
+			led.move(step{team: t, to: t.head})
+		}
+	}
+	return led
+}
+
+func (l ledger) idlest(sites []*site) *site {
+	return slices.MinFunc(sites, func(a, b *site) int { return cmp.Compare(l.load(a), l.load(b)) })
+}
+
+// successors returns the keepers that could lead now, the present leader included.
+func (t *team) successors() []*site {
+	able := make([]*site, 0, len(t.keepers))
+	for _, s := range t.keepers {
+		if seat, _ := t.leader.Seat(t.On(s.ID).Member); s.up && seat.Voter && seat.CaughtUp {
+			able = append(able, s)
+		}
+	}
+	return able
+}
+
+// expirePin clears a pin whose node is losing its copy, or has lost the leadership.
+func (p *planner) expirePin(t *team) {
+	pin := t.shard.Pin
+	if pin.Node == "" {
+		return
+	}
+	s := p.siteOf[pin.Node]
+	if !slices.Contains(t.keepers, s) || (t.head != s && t.leader.Term > pin.Term) {
+		t.shard.Pin = Pin{}
+	}
 }

@@ -44,6 +44,7 @@ type Observed struct {
 	// DeadFor says how long gossip has held each node dead. A live one is absent.
 	DeadFor map[peer.NodeID]time.Duration
 	// ReplaceAfter is how long a node may be dead before its copies are rebuilt elsewhere.
+	// Zero means for ever.
 	ReplaceAfter time.Duration
 }
 

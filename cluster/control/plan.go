@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 
@@ -23,83 +22,63 @@ type Handover struct {
 
 // MakePlan returns the next steps from a state, given what is observed. It is a pure function.
 func MakePlan(state *State, observed *Observed) Plan {
-	p := planner{State: state.Next(), observed: observed, current: state.Version}
-	p.followAddresses()
-	p.placeReplicas()
+	next := state.Next()
+	next.followNodes(observed)
+	next.endMoves(observed)
+	next.removeRetired()
+	next.startMoves(observed)
+
+	p := newPlanner(next, observed, state.Version)
+	for _, t := range p.teams {
+		p.continueChange(t)
+	}
+	p.count()
+	copiesEven := p.placeCopies()
+	handovers, leadersEven := p.spreadLeaders()
 	p.forgetDeparted()
+	next.endJobs(observed, copiesEven && leadersEven)
 
-	plan := Plan{Next: p.State, Handovers: spreadLeaders(state, observed)}
-	if p.Version = state.Version; reflect.DeepEqual(p.State, state) {
-		plan.Next = nil
+	return Plan{Next: ifChanged(state, next), Handovers: handovers}
+}
+
+// ifChanged returns next, or nil if it differs from state in its version alone.
+func ifChanged(state, next *State) *State {
+	unversioned := *next
+	if unversioned.Version = state.Version; reflect.DeepEqual(&unversioned, state) {
+		return nil
 	}
-	p.Version++
-	return plan
+	return next
 }
 
-type planner struct {
-	*State
-	observed *Observed
-	current  uint64 // The version that was observed.
-}
-
-func (p *planner) followAddresses() {
-	for i := range p.Nodes {
-		if report, answered := p.observed.Reports[p.Nodes[i].ID]; answered {
-			p.Nodes[i].Addr = report.Addr
+func (s *State) followNodes(o *Observed) {
+	for i := range s.Nodes {
+		if report, answered := o.Reports[s.Nodes[i].ID]; answered {
+			s.Nodes[i].Addr, s.Nodes[i].Zone = report.Addr, report.Zone
 		}
 	}
 }
 
-// placeReplicas takes replicas off leaving nodes, and gives groups the voters that they lack.
-func (p *planner) placeReplicas() {
-	load := map[peer.NodeID]int{}
-	for g := range p.Groups() {
-		for i, r := range g.Replicas {
-			if p.Node(r.Node).Leaving {
-				g.Replicas[i].Role = Leaving
-			} else if r.Role == Voter {
-				load[r.Node]++
-			}
-		}
-	}
-	for g := range p.Groups() {
-		want := p.Copies
-		if g == &p.Control {
-			want = p.controlVoters()
-		}
-		candidates := slices.DeleteFunc(slices.Clone(p.Nodes), func(n Node) bool {
-			r := g.On(n.ID)
-			if r != nil && r.Role == Voter {
-				want--
-			}
-			return n.Leaving || !p.observed.Up(n.ID) || (r != nil && r.Role != Observer)
-		})
-		slices.SortStableFunc(candidates, func(a, b Node) int { return cmp.Compare(load[a.ID], load[b.ID]) })
-		for _, node := range candidates[:max(0, min(want, len(candidates)))] {
-			if observer := g.On(node.ID); observer != nil {
-				observer.Role = Voter
-			} else {
-				p.addReplica(g, node.ID, Voter)
-			}
-			load[node.ID]++
-		}
-	}
-}
-
-// forgetDeparted drops the leaving replicas whose removal is committed, which lets their
-// nodes delete them, and then the leaving nodes that have none left.
+// forgetDeparted takes the nodes that are leaving or lost out of the control group once they
+// hold nothing else, and then forgets them. That comes last because a node learns of every
+// other change through its replica of the control group.
 func (p *planner) forgetDeparted() {
-	holds := map[peer.NodeID]bool{}
-	for g := range p.Groups() {
-		// A leader that acts on an older state might be about to add the replica.
-		leader, found := p.observed.LeaderOf(g)
-		sure := found && leader.Seats != nil && p.observed.Reports[leader.Node].Version == p.current
-		g.Replicas = slices.DeleteFunc(g.Replicas, func(r Replica) bool {
-			_, seated := leader.Seat(r.Member)
-			gone := sure && r.Role == Leaving && !seated
-			holds[r.Node] = holds[r.Node] || !gone
-			return gone
-		})
+	if p.staying == len(p.sites) || !p.control.sure {
+		return
 	}
-	p.Nodes = slices.DeleteFunc(p.Nodes, func(n Node) bool { return n.Leaving && !holds[n.ID] })
+	holds := map[peer.NodeID]bool{}
+	for i := range p.Shards {
+		for _, r := range p.Shards[i].Replicas {
+			holds[r.Node] = true
+		}
+	}
+	for _, s := range p.sites {
+		if s.stays() || holds[s.ID] {
+			continue
+		}
+		if r := p.Control.On(s.ID); r == nil {
+			p.Nodes = slices.DeleteFunc(p.Nodes, func(n Node) bool { return n.ID == s.ID })
+		} else if seat, _ := p.control.leader.Seat(r.Member); r.Role == Observer && !seat.Voter {
+			r.Role, p.Node(s.ID).Leaving = Leaving, true
+		}
+	}
 }

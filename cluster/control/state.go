@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
@@ -64,6 +65,10 @@ type Group struct {
 type Replica struct {
 	group.Member
 	Role Role `json:"role"`
+	// Joining marks a voter that its group has not given a vote yet.
+	Joining bool `json:"joining,omitempty"`
+	// Outgoing marks a voter that leaves once the joining one has its vote.
+	Outgoing bool `json:"outgoing,omitempty"`
 }
 
 // A Role is what a replica is meant to be.
@@ -83,39 +88,27 @@ type Shard struct {
 	Slots slots.Ranges `json:"slots"`
 	// FirstSlots are the slots that the shard owned before the first entry of its log.
 	FirstSlots slots.Ranges `json:"first_slots"`
+	// MadeBy is the job that added the shard, if one did.
+	MadeBy uint64 `json:"made_by,omitempty"`
+	// Retiring means that it is removed once it owns no slots.
+	Retiring bool `json:"retiring,omitempty"`
+	Pin      Pin  `json:"pin,omitzero"`
 }
 
-// Found returns the first state of a cluster. Slots are split evenly, and each shard's first
-// replica, which wins its first election, is on the next node.
-func Found(cluster string, seed uint64, nodes []Node, shards, copies int) *State {
-	s := &State{Cluster: cluster, Version: 1, Seed: seed, Copies: copies, Nodes: nodes, NextReplica: 1, NextShard: uint32(shards), NextJob: 1, NextMove: 1}
-	for i, node := range nodes {
-		if i < s.controlVoters() {
-			s.addFounder(&s.Control, node.ID)
-		} else {
-			s.addReplica(&s.Control, node.ID, Observer)
-		}
-	}
-	for id, r := range slots.Split(shards) {
-		shard := Shard{ID: uint32(id), Slots: slots.Ranges{r}, FirstSlots: slots.Ranges{r}}
-		for i := range min(copies, len(nodes)) {
-			s.addFounder(&shard.Group, nodes[(id+i)%len(nodes)].ID)
-		}
-		s.Shards = append(s.Shards, shard)
-	}
-	return s
+// A Pin keeps a shard's leadership on the node that an operator chose, until that node loses it.
+type Pin struct {
+	Node peer.NodeID `json:"node"`
+	// Term is that of the leader who was asked to hand over. It tells a handover that is yet
+	// to happen from leadership that was lost again.
+	Term uint64 `json:"term"`
 }
 
 func (s *State) controlVoters() int { return max(s.Copies, minControlVoters) }
 
-func (s *State) addFounder(g *Group, node peer.NodeID) {
-	g.Founders = append(g.Founders, s.addReplica(g, node, Voter))
-}
-
 func (s *State) addReplica(g *Group, node peer.NodeID, role Role) group.Member {
 	member := group.Member{Node: node, Number: s.NextReplica}
 	s.NextReplica++
-	g.Replicas = append(g.Replicas, Replica{member, role})
+	g.Replicas = append(g.Replicas, Replica{Member: member, Role: role})
 	return member
 }
 
@@ -131,11 +124,16 @@ func Decode(encoded []byte) (*State, error) {
 	return s, json.Unmarshal(encoded, s)
 }
 
-// Next returns a copy of the state with the next version.
+// Next returns a copy of the state with the next version. It shares only lists of slots and of
+// founders, which are replaced whole and never edited.
 func (s *State) Next() *State {
 	next := *s
 	next.Version++
 	next.Nodes, next.Shards = slices.Clone(s.Nodes), slices.Clone(s.Shards)
+	next.Jobs, next.Removed = slices.Clone(s.Jobs), slices.Clone(s.Removed)
+	for i := range next.Jobs {
+		next.Jobs[i].Moves = slices.Clone(next.Jobs[i].Moves)
+	}
 	for g := range next.Groups() {
 		g.Replicas = slices.Clone(g.Replicas)
 	}
@@ -160,6 +158,14 @@ func (s *State) Groups() iter.Seq[*Group] {
 func (s *State) Node(id peer.NodeID) *Node {
 	if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.ID == id }); i >= 0 {
 		return &s.Nodes[i]
+	}
+	return nil
+}
+
+// Shard returns the shard with that id, or nil.
+func (s *State) Shard(id uint32) *Shard {
+	if i := sort.Search(len(s.Shards), func(i int) bool { return s.Shards[i].ID >= id }); i < len(s.Shards) && s.Shards[i].ID == id {
+		return &s.Shards[i]
 	}
 	return nil
 }

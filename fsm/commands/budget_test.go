@@ -11,6 +11,11 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/fsmtest"
 )
 
+const (
+	spendHalf     = "SETRANGE x 536870000 x" // Twice leaves fewer than 2,000 steps.
+	budgetRefusal = "-" + string(commands.ErrBudget) + "\r\n"
+)
+
 // storeWithEachType returns a store whose keys have n elements each.
 func storeWithEachType(t *testing.T, n int) *fsmtest.Store {
 	s := fsmtest.New(t)
@@ -40,12 +45,11 @@ var linesThatGoThroughAKey = []string{
 }
 
 func TestOneCommandMayOverdrawTheBudgetButNoSecond(t *testing.T) {
-	const spendNearlyAll, refused = "SETRANGE x 536870000 x", "-" + string(commands.ErrBudget) + "\r\n"
 	s := storeWithEachType(t, 1000)
 	for _, line := range linesThatGoThroughAKey {
-		reply := stringRepeatInTransaction(t, s, 1, spendNearlyAll, "DEL x", spendNearlyAll, line, line, "DEL x")
+		reply := stringRepeatInTransaction(t, s, 1, spendHalf, "DEL x", spendHalf, line, line, "DEL x")
 		assert.Equal(t, 1, strings.Count(reply, "-ERR"), line)
-		assert.True(t, strings.HasSuffix(reply, refused+":1\r\n"), line)
+		assert.True(t, strings.HasSuffix(reply, budgetRefusal+":1\r\n"), line)
 	}
 }
 
@@ -60,4 +64,18 @@ func TestListOverfilledByLsetKeepsItsElementsInSmallChunks(t *testing.T) {
 	s.Reload()
 	assert.Equal(t, "*100\r\n"+strings.Repeat("$8000\r\n"+long+"\r\n", 100), s.Do("LRANGE", "k", "0", "-1"))
 	assert.Greater(t, s.State.Keys().Bytes(), 100*(len(long)+4)+10*64, "each chunk adds 64 bytes")
+}
+
+// Expiring a key copies its page if a snapshot shares it, and with it the neighbours' objects.
+func TestRepeatedKeyCostsTheSameWhileASnapshotIsTaken(t *testing.T) {
+	for _, snapshot := range []bool{false, true} {
+		s := fsmtest.New(t)
+		fillZSet(s, "{t}z", 100, 1)
+		s.Do("SET", "{t}due", "v", "PX", "1")
+		if s.Now += 2; snapshot {
+			s.State.Keys().Clone()
+		}
+		reply := stringRepeatInTransaction(t, s, 1, spendHalf, "DEL x", spendHalf, "ZUNIONSTORE d 3 {t}z {t}due {t}z")
+		assert.True(t, strings.HasSuffix(reply, budgetRefusal), "snapshot: %v", snapshot)
+	}
 }

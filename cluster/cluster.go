@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
@@ -34,6 +36,13 @@ type Config struct {
 	SnapshotBytes int64
 	// MaxMemory is how many bytes of data the node may hold in all its replicas.
 	MaxMemory int64
+	// Zone names the node's failure domain. A shard's copies go to different ones.
+	Zone string
+	// ReplaceAfter is how long a node may be dead before its copies are rebuilt elsewhere.
+	// The value on the control group's leader counts.
+	ReplaceAfter time.Duration
+	// ReshardRate is the most bytes a second that this node copies to other shards.
+	ReshardRate int64
 	// Publish delivers a message that a request published. It must not block.
 	Publish func(commands.Message)
 	// Failed is told when the node cannot go on.
@@ -61,14 +70,26 @@ type Cluster struct {
 	layout  atomic.Pointer[Layout] // What is running. It follows state.
 	running atomic.Bool
 	founder founder
+	removed chan struct{}
+	pace    *rate.Limiter
+
+	mu        sync.Mutex          // Also held while layout is replaced.
+	movers    map[uint64]*mover   // By move.
+	handovers map[uint64]handover // By move.
 }
 
 // Start returns once the node belongs to a cluster and has loaded its replicas. For a founder
 // that is when all the others are up, so it may wait until ctx ends.
 func Start(ctx context.Context, cfg Config) (*Cluster, error) {
-	c := &Cluster{cfg: cfg, self: cfg.Network.Self(), network: cfg.Network, log: cfg.Log, adopted: signal.NewBell()}
+	c := &Cluster{
+		cfg: cfg, self: cfg.Network.Self(), network: cfg.Network, log: cfg.Log, adopted: signal.NewBell(),
+		removed: make(chan struct{}), pace: newPace(cfg.ReshardRate), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
+	}
 	c.layout.Store(&Layout{State: &control.State{}})
 	if err := c.findCluster(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.checkNotRemoved(c.state.Load()); err != nil {
 		return nil, err
 	}
 	if err := c.open(); err != nil {
@@ -91,8 +112,11 @@ func (c *Cluster) open() (err error) {
 		return err
 	}
 	c.host = group.NewHost(c.network)
-	peer.HandleJSON(c.network, peer.KindReport, func(context.Context, struct{}) (control.Report, error) { return c.report(), nil })
+	peer.HandleJSON(c.network, peer.KindReport, c.serveReport)
 	peer.HandleJSON(c.network, peer.KindLead, c.serveHandover)
+	peer.HandleJSON(c.network, peer.KindChange, c.serveChange)
+	peer.HandleJSON(c.network, peer.KindDigest, c.serveDigest)
+	c.network.Handle(peer.KindStep, c.serveStep)
 	c.network.Open(state.Cluster)
 	if c.gossip, err = c.network.StartGossip(); err != nil {
 		return err
@@ -103,7 +127,7 @@ func (c *Cluster) open() (err error) {
 
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
-	for _, task := range []func(context.Context){c.followStates, c.tendMembers, c.tendStorage, c.steer} {
+	for _, task := range []func(context.Context){c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.steer, c.keepInTouch} {
 		c.tasks.Go(func() { task(ctx) })
 	}
 	c.running.Store(true)
@@ -160,7 +184,8 @@ func (c *Cluster) LogBytes() int64 { return c.store.LogBytes() }
 func (c *Cluster) adopt(state *control.State) error {
 	c.adopting.Lock()
 	defer c.adopting.Unlock()
-	if current := c.state.Load(); current != nil && state.Version <= current.Version {
+	current := c.state.Load()
+	if current != nil && state.Version <= current.Version {
 		return nil
 	}
 	if err := c.cfg.Folder.SaveCluster(state.Encode()); err != nil {
@@ -168,6 +193,9 @@ func (c *Cluster) adopt(state *control.State) error {
 	}
 	c.state.Store(state)
 	c.adopted.Ring()
+	if c.checkNotRemoved(state) != nil && current != nil && c.checkNotRemoved(current) == nil {
+		close(c.removed)
+	}
 	return nil
 }
 

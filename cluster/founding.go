@@ -32,6 +32,8 @@ const (
 type knock struct {
 	// Join is set by a node that wants to be admitted.
 	Join *control.Node `json:"join,omitempty"`
+	// Cluster is the one that the node belongs to already, if any. It must join no other.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // A greeting is the answer to a knock.
@@ -57,7 +59,7 @@ type terms struct {
 type founder struct{ terms atomic.Pointer[terms] }
 
 func (c *Cluster) selfNode() control.Node {
-	return control.Node{ID: c.self, Addr: c.network.SelfAddr()}
+	return control.Node{ID: c.self, Addr: c.network.SelfAddr(), Zone: c.cfg.Zone}
 }
 
 // findCluster loads the cluster's state from the folder, or else joins or founds a cluster.
@@ -109,6 +111,7 @@ func (c *Cluster) checkSameCluster(ctx context.Context) error {
 		return fmt.Errorf("data folder %s belongs to another cluster: it is of %.8s, and the node at %s is of %.8s",
 			c.cfg.Folder.Path(), ours, example.Node.Addr, example.Cluster)
 	}
+	c.learnAddresses(greetings)
 	return nil
 }
 
@@ -178,9 +181,13 @@ func (c *Cluster) agree(nodes []control.Node, greetings []greeting) error {
 // join asks the node at addr, and then the leader that it names, to be admitted.
 func (c *Cluster) join(ctx context.Context, addr string) (*control.State, error) {
 	self := c.selfNode()
-	g, err := c.greet(ctx, addr, knock{Join: &self})
+	k := knock{Join: &self}
+	if state := c.state.Load(); state != nil {
+		k.Cluster = state.Cluster
+	}
+	g, err := c.greet(ctx, addr, k)
 	if err == nil && g.Leader != "" {
-		g, err = c.greet(ctx, g.Leader, knock{Join: &self})
+		g, err = c.greet(ctx, g.Leader, k)
 	}
 	if err == nil && g.State == nil {
 		err = fmt.Errorf("%s cannot admit this node: %s", g.Node.Addr, g.Error)
@@ -222,17 +229,19 @@ func (c *Cluster) serveKnock(conn *net.TCPConn) {
 	if state := c.state.Load(); state != nil {
 		g.Cluster = state.Cluster
 	}
-	if k.Join != nil && g.Cluster != "" {
+	if k.Join != nil && g.Cluster != "" && (k.Cluster == "" || k.Cluster == g.Cluster) {
 		if g.State, err = c.admit(*k.Join); err != nil {
-			g.Error, g.Leader = err.Error(), c.controlLeaderAddr()
+			if g.Error = err.Error(); c.controlLeader() != c.self {
+				g.Leader = c.network.AddrOf(c.controlLeader())
+			}
 		}
 	}
 	_ = peer.WriteMessage(conn, g)
 }
 
-// admit returns a state in which node is a member.
+// admit returns a state in which node is a member, or that tells it of its removal.
 func (c *Cluster) admit(node control.Node) (*control.State, error) {
-	if state := c.state.Load(); state.Node(node.ID) != nil {
+	if state := c.state.Load(); state.Node(node.ID) != nil || slices.Contains(state.Removed, node.ID) {
 		return state, nil
 	}
 	return c.change(func(next *control.State) error {
@@ -244,7 +253,7 @@ func (c *Cluster) admit(node control.Node) (*control.State, error) {
 				return fmt.Errorf("a running member has the address %s", node.Addr)
 			}
 		}
-		if next.Node(node.ID) == nil {
+		if next.Node(node.ID) == nil && !slices.Contains(next.Removed, node.ID) {
 			next.Admit(node)
 			c.log.Info("admitting a node", "node", node.ID.Short(), "addr", node.Addr)
 		}

@@ -1,6 +1,10 @@
 package cluster
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
@@ -22,16 +26,44 @@ type Layout struct {
 // A Route is the way to a shard.
 type Route struct {
 	*control.Shard
+	// Slots are the shard's as far as this node knows, which may be ahead of the state.
+	Slots slots.Ranges
 	// Local is this node's replica, or nil.
 	Local *shard.Shard
 }
 
-func newLayout(state *control.State, self peer.NodeID, replicas map[uint64]*replica) *Layout {
+// A handover is a move that this node knows to be over before the control group does. Clients
+// must not wait for that: it takes a while, and the control group may be down.
+type handover struct {
+	to    uint32
+	slots slots.Ranges
+}
+
+func (c *Cluster) noteHandover(move uint64, h handover) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.handovers[move] = h
+	if layout := c.Layout(); layout.Routes != nil {
+		c.setLayout(layout.State, layout.replicas)
+	}
+}
+
+// setLayout makes and announces a new layout. The caller holds c.mu.
+func (c *Cluster) setLayout(state *control.State, replicas map[uint64]*replica) {
+	maps.DeleteFunc(c.handovers, func(move uint64, _ handover) bool { return move < state.NextMove && runningJob(state, move) == nil })
+	moves := slices.Sorted(maps.Keys(c.handovers))
 	l := &Layout{State: state, replicas: replicas}
 	for i := range state.Shards {
-		route := Route{Shard: &state.Shards[i]}
-		if r := l.replicaOf(&route.Group, self); r != nil {
+		route := Route{Shard: &state.Shards[i], Slots: state.Shards[i].Slots}
+		if r := l.replicaOf(&route.Group, c.self); r != nil {
 			route.Local, l.local = r.shard, append(l.local, r.shard)
+		}
+		for _, move := range moves {
+			if h := c.handovers[move]; h.to == route.ID {
+				route.Slots = route.Slots.With(h.slots)
+			} else {
+				route.Slots = route.Slots.Without(h.slots)
+			}
 		}
 		l.Routes = append(l.Routes, route)
 		for _, r := range route.Slots {
@@ -40,7 +72,8 @@ func newLayout(state *control.State, self peer.NodeID, replicas map[uint64]*repl
 			}
 		}
 	}
-	return l
+	c.layout.Store(l)
+	c.network.Changed.Raise()
 }
 
 func (l *Layout) replicaOf(g *control.Group, self peer.NodeID) *replica {
@@ -54,6 +87,14 @@ func (l *Layout) close() {
 	for _, r := range l.replicas {
 		r.close()
 	}
+}
+
+// Route returns the route to the shard with an id, or nil.
+func (l *Layout) Route(id uint32) *Route {
+	if i, found := slices.BinarySearchFunc(l.Routes, id, func(r Route, id uint32) int { return cmp.Compare(r.ID, id) }); found {
+		return &l.Routes[i]
+	}
+	return nil
 }
 
 // RouteOf returns the route to the shard that owns a slot.

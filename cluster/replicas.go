@@ -89,8 +89,9 @@ func (c *Cluster) follow(state *control.State) error {
 		place(&state.Shards[i].Group, &state.Shards[i])
 	}
 	err := starts.Wait()
-	c.layout.Store(newLayout(state, c.self, replicas))
-	c.network.Changed.Raise()
+	c.mu.Lock()
+	c.setLayout(state, replicas)
+	c.mu.Unlock()
 
 	for number, r := range old.replicas {
 		if replicas[number] == nil {
@@ -128,6 +129,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
 		Headroom: func() int64 { return c.cfg.MaxMemory - c.DataBytes() },
 		Publish:  c.cfg.Publish, Changed: c.network.Changed.Raise,
+		Accepted: func(m fsm.Move) { c.noteHandover(m.ID, handover{to: id, slots: m.Slots}) },
 	})
 	if err != nil {
 		return nil, err

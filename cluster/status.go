@@ -7,20 +7,23 @@ import (
 	"github.com/flotilla-kv/flotilla/client/api"
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // Status asks every node how it is, and sums up the answers.
 func (c *Cluster) Status(ctx context.Context) api.Status {
-	state := c.Layout().State
+	layout := c.Layout()
+	state := layout.State
 	s := summary{state: state, observed: c.observe(ctx, state), nodes: map[peer.NodeID]*api.Node{}}
 	s.status = api.Status{Cluster: state.Cluster, Problems: []string{}, Nodes: make([]api.Node, len(state.Nodes))}
 	for i, node := range state.Nodes {
 		s.addNode(&s.status.Nodes[i], &node, c.addrOf(&node))
 	}
 	s.status.Control, _ = s.group("the control group", &state.Control)
-	for i := range state.Shards {
-		s.addShard(&state.Shards[i])
+	for i := range layout.Routes {
+		s.addShard(&layout.Routes[i])
 	}
+	s.status.Jobs = state.JobViews(s.observed)
 	s.status.Healthy = len(s.status.Problems) == 0
 	return s.status
 }
@@ -35,7 +38,7 @@ type summary struct {
 func (s *summary) problem(text string) { s.status.Problems = append(s.status.Problems, text) }
 
 func (s *summary) addNode(entry *api.Node, node *control.Node, addr string) {
-	*entry = api.Node{ID: string(node.ID), Addr: addr, Up: s.observed.Up(node.ID)}
+	*entry = api.Node{ID: string(node.ID), Addr: addr, Zone: node.Zone, Up: s.observed.Up(node.ID)}
 	s.nodes[node.ID] = entry
 	report := s.observed.Reports[node.ID]
 	for _, r := range report.Replicas {
@@ -51,9 +54,9 @@ func (s *summary) addNode(entry *api.Node, node *control.Node, addr string) {
 	}
 }
 
-func (s *summary) addShard(shard *control.Shard) {
+func (s *summary) addShard(shard *Route) {
 	name := fmt.Sprintf("shard %d", shard.ID)
-	entry := api.Shard{ID: shard.ID, Slots: shard.Slots}
+	entry := api.Shard{ID: shard.ID, Slots: append(slots.Ranges{}, shard.Slots...)}
 	var leader control.Leader
 	entry.Group, leader = s.group(name, &shard.Group)
 	entry.Keys, entry.Bytes = leader.Keys, leader.Bytes

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,9 +13,10 @@ import (
 )
 
 const (
-	planInterval  = 250 * time.Millisecond
-	reportTimeout = 500 * time.Millisecond
-	leadTimeout   = 2 * time.Second
+	planInterval     = 250 * time.Millisecond
+	busyPlanInterval = 50 * time.Millisecond // While a job is running.
+	reportTimeout    = 500 * time.Millisecond
+	leadTimeout      = 2 * time.Second
 )
 
 var (
@@ -41,11 +43,11 @@ func (c *Cluster) leadingControl() (*group.Group, uint64) {
 	return nil, 0
 }
 
-// controlLeaderAddr returns the address of another node that leads the control group, or "".
-func (c *Cluster) controlLeaderAddr() string {
+// controlLeader returns the node that was last known to lead the control group, or "".
+func (c *Cluster) controlLeader() peer.NodeID {
 	if r := c.controlReplica(); r != nil {
-		if leader := r.leader.Load(); leader != nil && *leader != c.self {
-			return c.network.AddrOf(*leader)
+		if leader := r.leader.Load(); leader != nil {
+			return *leader
 		}
 	}
 	return ""
@@ -71,28 +73,39 @@ func (c *Cluster) change(edit func(next *control.State) error) (*control.State, 
 	if adopted := c.state.Load(); string(adopted.Encode()) != string(encoded) {
 		return nil, errStale
 	}
+	// Followers learn that an entry is committed from the next one, so send that at once.
+	_ = g.Propose(term, group.NewEntry(0))
 	return next, nil
+}
+
+// commit makes a state that the planner derived the next, unless another has come between.
+func (c *Cluster) commit(planned *control.State) error {
+	_, err := c.change(func(next *control.State) error {
+		if next.Version != planned.Version {
+			return errStale
+		}
+		*next = *planned
+		return nil
+	})
+	return err
 }
 
 // steer carries out the planner's steps while this node leads the control group.
 func (c *Cluster) steer(ctx context.Context) {
-	every(ctx, planInterval, func() {
-		if g, _ := c.leadingControl(); g == nil {
+	var last time.Time
+	every(ctx, busyPlanInterval, func() {
+		state := c.state.Load()
+		if g, _ := c.leadingControl(); g == nil || (!state.Busy() && time.Since(last) < planInterval) {
 			return
 		}
-		state := c.state.Load()
+		last = time.Now()
 		plan := control.MakePlan(state, c.observe(ctx, state))
 		if plan.Next != nil {
-			_, err := c.change(func(next *control.State) error {
-				if next.Version != plan.Next.Version {
-					return errStale
-				}
-				*next = *plan.Next
-				return nil
-			})
-			if err != nil {
+			if err := c.commit(plan.Next); err != nil {
 				c.log.Debug("cannot change the cluster's state", "error", err)
+				return
 			}
+			c.logChanges(state, plan.Next)
 		}
 		var handovers sync.WaitGroup
 		for _, h := range plan.Handovers {
@@ -106,22 +119,30 @@ func (c *Cluster) steer(ctx context.Context) {
 	})
 }
 
-func (c *Cluster) requestHandover(ctx context.Context, h control.Handover) (err error) {
+// logChanges logs what an operator would want to find afterwards.
+func (c *Cluster) logChanges(before, after *control.State) {
+	for _, node := range before.Nodes {
+		if after.Node(node.ID) == nil {
+			c.log.Info("a node has left the cluster, and its copies are elsewhere", "node", node.ID.Short(), "addr", node.Addr)
+		}
+	}
+	for _, job := range after.Jobs {
+		if job.State.Final() && slices.ContainsFunc(before.Jobs, func(was control.Job) bool { return was.ID == job.ID && !was.State.Final() }) {
+			c.log.Info("a job has ended", "job", job.ID, "summary", job.Summary, "state", job.State)
+		}
+	}
+}
+
+func (c *Cluster) requestHandover(ctx context.Context, h control.Handover) error {
 	ctx, cancel := context.WithTimeout(ctx, leadTimeout)
 	defer cancel()
-	if h.From == c.self {
-		_, err = c.serveHandover(ctx, h)
-	} else {
-		_, err = peer.CallJSON[struct{}](ctx, c.network.Link(h.From), peer.KindLead, h)
-	}
+	_, err := call(ctx, c, h.From, peer.KindLead, c.serveHandover, h)
 	return err
 }
 
 func (c *Cluster) serveHandover(ctx context.Context, h control.Handover) (struct{}, error) {
-	for _, route := range c.Layout().Routes {
-		if route.ID == h.Shard && route.Local != nil {
-			return struct{}{}, route.Local.Group.HandOver(ctx, h.To)
-		}
+	if route := c.Layout().Route(h.Shard); route != nil && route.Local != nil {
+		return struct{}{}, route.Local.Group.HandOver(ctx, h.To)
 	}
 	return struct{}{}, group.ErrNotLeader
 }
@@ -131,8 +152,7 @@ func (c *Cluster) observe(ctx context.Context, state *control.State) *control.Ob
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	observed := &control.Observed{
-		Reports: map[peer.NodeID]control.Report{c.self: c.report()},
-		DeadFor: map[peer.NodeID]time.Duration{},
+		Reports: map[peer.NodeID]control.Report{}, DeadFor: map[peer.NodeID]time.Duration{}, ReplaceAfter: c.cfg.ReplaceAfter,
 	}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
@@ -141,7 +161,7 @@ func (c *Cluster) observe(ctx context.Context, state *control.State) *control.Ob
 			observed.DeadFor[node.ID] = dead
 		}
 		calls.Go(func() {
-			if report, err := peer.CallJSON[control.Report](ctx, c.network.Link(node.ID), peer.KindReport, struct{}{}); err == nil {
+			if report, err := call(ctx, c, node.ID, peer.KindReport, c.serveReport, struct{}{}); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				observed.Reports[node.ID] = report
@@ -152,18 +172,18 @@ func (c *Cluster) observe(ctx context.Context, state *control.State) *control.Ob
 	return observed
 }
 
-func (c *Cluster) report() control.Report {
+func (c *Cluster) serveReport(context.Context, struct{}) (control.Report, error) {
 	layout := c.Layout()
 	report := control.Report{
-		Addr: c.network.SelfAddr(), Version: layout.State.Version, Retiring: c.host.Retiring(),
+		Addr: c.network.SelfAddr(), Zone: c.cfg.Zone, Version: layout.State.Version, Retiring: c.host.Retiring(),
 		Replicas: map[uint64]control.ReplicaReport{},
 	}
 	for number, r := range layout.replicas {
 		entry := control.ReplicaReport{Status: r.group.Status()}
 		if r.shard != nil {
-			entry.Keys, entry.Bytes = r.shard.Keys(), r.shard.Bytes()
+			entry.Keys, entry.Bytes, entry.Move = r.shard.Keys(), r.shard.Bytes(), c.moveReport(r.shard)
 		}
 		report.Replicas[number] = entry
 	}
-	return report
+	return report, nil
 }

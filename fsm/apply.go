@@ -19,10 +19,23 @@ const (
 // An Outcome is what applying an entry produced. Its slices point into the entry or into
 // buffers of their own, but Results and Changes themselves are reused by the next Apply.
 type Outcome struct {
-	Results  []Result // One for each request and waiter, in the entry's order.
+	Results  []Result // One for each request, waiter and step, in the entry's order.
 	Changes  []keyspace.Change
 	Messages []commands.Message
 	Panics   []string // The cause and stack of each handler that panicked.
+
+	// Exported is the keyspace as it was at an Export step that this replica proposed. From
+	// then on, Captured has the commands of each entry that changed the exported slots.
+	Exported *keyspace.Keyspace
+	Captured [][]byte
+	// Checkpoint is set by a Checkpoint step.
+	Checkpoint *Checkpointed
+}
+
+// Checkpointed is a clone of the state at a Checkpoint step.
+type Checkpointed struct {
+	ID    uint64
+	State *State
 }
 
 // An Applier applies entries. It holds only scratch space, and is for one goroutine.
@@ -36,6 +49,8 @@ type Applier struct {
 	results    []Result
 	waiters    map[WaitKey][]*waiter
 	offered    int // How many of the changes the waiters have been told about.
+	exported   *keyspace.Keyspace
+	checkpoint *Checkpointed
 }
 
 // A WaitKey names a key that requests are blocked on.
@@ -75,12 +90,21 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 		case opExpire:
 			a.ctx.Keys.BeginWrite(s.keys, s.now)
 			a.ctx.Keys.ExpireDue(r.Below(1 << 31))
+		case opStep:
+			if step := DecodeStep(r); r.Err() == nil {
+				a.results = append(a.results, a.applyStep(&step))
+			}
 		default:
 			r.Fail()
 		}
 		a.offerChanges()
 	}
-	return Outcome{Results: a.results, Changes: a.ctx.Keys.Changes, Messages: a.ctx.Messages, Panics: a.panics}, r.Err()
+	outcome := Outcome{
+		Results: a.results, Changes: a.ctx.Keys.Changes, Messages: a.ctx.Messages, Panics: a.panics,
+		Exported: a.exported, Captured: a.captured, Checkpoint: a.checkpoint,
+	}
+	a.exported, a.captured, a.checkpoint = nil, nil, nil
+	return outcome, r.Err()
 }
 
 func (a *Applier) begin(s *State, h Header, replying bool) {
@@ -95,6 +119,9 @@ func (a *Applier) begin(s *State, h Header, replying bool) {
 }
 
 func (a *Applier) applyRequest(r *Request) Result {
+	if a.state.frozen(r) {
+		return Result{Fate: Frozen}
+	}
 	if len(a.out.Buf) > replyBufferBytes {
 		a.out.Buf = nil
 	}

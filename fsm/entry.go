@@ -19,7 +19,7 @@ const EntryVersion = 1
 // An entry of a shard's log is a header and a list of operations:
 //
 //	entry   = EntryVersion  varint(Now)  Seed  varint(MaxBytes)  op...
-//	op      = opRequest request | opWaiter wait request | opExpire uvarint(limit)
+//	op      = opRequest request | opWaiter wait request | opExpire uvarint(limit) | opStep step
 //	request = Proto  uvarint(Slot)  Transaction  [count watch... count]  cmd...
 //	cmd     = DB  count  bytes(arg)...
 //	watch   = DB  bytes(Key)  uvarint(Shard)  uvarint(Requests)
@@ -28,6 +28,7 @@ const (
 	opRequest = iota + 1
 	opWaiter
 	opExpire
+	opStep
 )
 
 // A Header holds all that an entry takes from the world outside the log.
@@ -70,6 +71,12 @@ func (e *Entry) AddExpiry(limit int) {
 	e.Len(limit)
 }
 
+// AddStep adds a step, which will have a result.
+func (e *Entry) AddStep(step *Step) {
+	e.Byte(opStep)
+	step.Encode(&e.Writer)
+}
+
 func (e *Entry) request(r *Request) {
 	e.Byte(byte(r.Proto))
 	e.Len(int(r.Slot))
@@ -85,9 +92,13 @@ func (e *Entry) request(r *Request) {
 		e.Len(len(r.Cmds))
 	}
 	for i := range r.Cmds {
-		e.Byte(r.Cmds[i].DB)
-		e.list(r.Cmds[i].Args)
+		e.cmd(&r.Cmds[i])
 	}
+}
+
+func (e *Entry) cmd(cmd *Cmd) {
+	e.Byte(cmd.DB)
+	e.list(cmd.Args)
 }
 
 func (e *Entry) list(items [][]byte) {
@@ -128,22 +139,22 @@ func (d *requestDecoder) decode(r *codec.Reader) *Request {
 		count = r.Count()
 	}
 	d.args = d.args[:0]
-	for range count {
-		db, first := uint8(r.Below(keyspace.Databases)), len(d.args)
-		d.args = decodeList(r, d.args)
-		args := d.args[first:len(d.args):len(d.args)]
-		if len(args) == 0 {
-			r.Fail()
-			break
-		}
-		command, err := spec.Resolve(args)
-		if err != nil {
-			r.Fail()
-			break
-		}
-		q.Cmds = append(q.Cmds, Cmd{Spec: command, Args: args, DB: db})
+	for i := 0; i < count && r.Err() == nil; i++ {
+		q.Cmds = append(q.Cmds, d.cmd(r))
 	}
 	return q
+}
+
+func (d *requestDecoder) cmd(r *codec.Reader) Cmd {
+	cmd, first := Cmd{DB: uint8(r.Below(keyspace.Databases))}, len(d.args)
+	d.args = decodeList(r, d.args)
+	if cmd.Args = d.args[first:len(d.args):len(d.args)]; len(cmd.Args) > 0 {
+		cmd.Spec, _ = spec.Resolve(cmd.Args)
+	}
+	if cmd.Spec == nil {
+		r.Fail()
+	}
+	return cmd
 }
 
 func decodeWait(r *codec.Reader) commands.Wait {

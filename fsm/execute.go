@@ -29,6 +29,9 @@ type executor struct {
 	out      resp.Writer
 	maxBytes int64
 	panics   []string
+
+	capturing bool
+	captured  [][]byte
 }
 
 // execute runs a request whose Tx has begun, and appends its reply to x.out.
@@ -38,7 +41,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	}
 	c, start := &x.ctx, len(x.out.Buf)
 	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
-	c.Begin(seed)
+	c.Budget = commands.MaxSteps
 	x.out.Proto = r.Proto
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
@@ -59,8 +62,8 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 			x.out.Error(errOOM)
 		}
 	case r.Transaction:
-		x.transact(s, r)
-	case x.run(&r.Cmds[0]):
+		x.transact(s, r, seed)
+	case x.run(s, r, 0, seed):
 		wait := c.Wait
 		wait.Keys, wait.Args = slices.Clone(wait.Keys), slices.Clone(wait.Args)
 		return Result{Fate: Blocked, Wait: &wait}
@@ -68,28 +71,28 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	return x.finish(s, r, start)
 }
 
-func (x *executor) transact(s *State, r *Request) {
+func (x *executor) transact(s *State, r *Request, seed uint64) {
 	for _, w := range r.Watches {
 		x.ctx.Keys.DB = w.DB
-		if w.Since.Shard != s.shard || x.ctx.Keys.ChangedSince(w.Key, w.Since.Requests) {
+		if w.Since.Shard != s.shard || w.Since.Requests < s.accepted || x.ctx.Keys.ChangedSince(w.Key, w.Since.Requests) {
 			x.out.NullArray()
 			return
 		}
 	}
 	x.out.Array(len(r.Cmds))
 	for i := range r.Cmds {
-		x.run(&r.Cmds[i])
+		x.run(s, r, i, seed)
 	}
 }
 
-// run runs one command, and reports whether it blocked instead of replying.
-func (x *executor) run(cmd *Cmd) (blocked bool) {
-	var err error = errNoHandler
+// run runs a request's i'th command, and reports whether it blocked instead of replying.
+func (x *executor) run(s *State, r *Request, i int, seed uint64) (blocked bool) {
 	start, dropped := len(x.out.Buf), x.out.Dropped()
-	if handler := commands.Of(cmd.Spec); handler != nil {
-		x.ctx.Keys.DB = cmd.DB
-		err = handler(&x.ctx, cmd.Args)
-		x.ctx.Keys.Settle()
+	budget, changes := x.ctx.Budget, len(x.ctx.Keys.Changes)
+	seed += uint64(i) << 40
+	err := x.call(&r.Cmds[i], seed)
+	if x.capturing && len(x.ctx.Keys.Changes) > changes {
+		x.capture(s, r.Slot, &r.Cmds[i], seed, budget)
 	}
 	if err == nil {
 		return false
@@ -101,6 +104,18 @@ func (x *executor) run(cmd *Cmd) (blocked bool) {
 		x.out.Error(err)
 	}
 	return blocked
+}
+
+func (x *executor) call(cmd *Cmd, seed uint64) error {
+	handler := commands.Of(cmd.Spec)
+	if handler == nil {
+		return errNoHandler
+	}
+	x.ctx.Keys.DB = cmd.DB
+	x.ctx.Seed(seed)
+	err := handler(&x.ctx, cmd.Args)
+	x.ctx.Keys.Settle()
+	return err
 }
 
 // finish makes the result of a request whose reply was written from start on.

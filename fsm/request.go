@@ -93,6 +93,8 @@ const (
 	NeedsLog              // It is a read that must go through the log.
 	NotLeader             // This replica could not commit it.
 	WrongSlot             // The shard does not own its slot.
+	Frozen                // Its slot is being handed to another shard.
+	Refused               // It is a Step that does not follow from the shard's last.
 	Unknown               // It may have been applied, or may be yet.
 )
 

@@ -10,16 +10,18 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/flotilla-kv/flotilla/fsm/codec"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // A snapshot is a stream of frames, each a 4-byte length and that many bytes:
 //
-//	header:  snapshotVersion  uvarint(shard)  seed  varint(now)  owned  versions
-//	then any number of batches of keyspace records
-//	then an empty frame, so that a stream cut short is never taken for a whole one
+//	snapshot = header  keys  [keys, if staged]
+//	header   = snapshotVersion  uvarint(shard)  seed  varint(now)  owned  move  uvarint(accepted)  staged
+//	keys     = versions  batch of records...  an empty frame
 //
-// The file that holds it adds the checksum.
+// The empty frame keeps a stream that was cut short from being taken for a whole one.
+// The file that holds the snapshot adds the checksum.
 const snapshotVersion = 1
 
 var allSlots = slots.Ranges{{0, slots.Count - 1}}
@@ -32,22 +34,36 @@ func (s *State) Save(w io.Writer) error {
 	header.Fixed(uint64(s.keys.Config.Seed))
 	header.Int(s.now)
 	header.Bytes(s.owned[:])
-	s.keys.EncodeVersions(&header)
+	s.move.encode(&header)
+	header.Uint(s.accepted)
+	header.Bool(s.staged != nil)
+	if err := writeFrame(w, header.Buf); err != nil {
+		return err
+	}
+	if err := saveKeys(w, s.keys); err != nil || s.staged == nil {
+		return err
+	}
+	return saveKeys(w, s.staged)
+}
 
-	writeFrame := func(frame []byte) error {
-		if err := binary.Write(w, binary.LittleEndian, uint32(len(frame))); err != nil {
-			return err
-		}
-		_, err := w.Write(frame)
+func saveKeys(w io.Writer, keys *keyspace.Keyspace) error {
+	var versions codec.Writer
+	keys.EncodeVersions(&versions)
+	if err := writeFrame(w, versions.Buf); err != nil {
 		return err
 	}
-	if err := writeFrame(header.Buf); err != nil {
+	if err := keys.Export(allSlots, func(batch []byte) error { return writeFrame(w, batch) }); err != nil {
 		return err
 	}
-	if err := s.keys.Export(allSlots, writeFrame); err != nil {
+	return writeFrame(w, nil)
+}
+
+func writeFrame(w io.Writer, frame []byte) error {
+	if err := binary.Write(w, binary.LittleEndian, uint32(len(frame))); err != nil {
 		return err
 	}
-	return writeFrame(nil)
+	_, err := w.Write(frame)
+	return err
 }
 
 // Load builds the state that Save wrote.
@@ -62,24 +78,41 @@ func Load(r io.Reader) (*State, error) {
 	}
 	s := New(uint32(header.Uint()), header.Fixed(), nil)
 	s.now = header.Int()
-	owned := header.Bytes()
-	s.keys.DecodeVersions(header)
-	if len(owned) != len(s.owned) || header.More() {
-		header.Fail()
+	owned, move, accepted, staged := header.Bytes(), decodeMove(header), header.Uint(), header.Bool()
+	if header.Err() != nil || len(owned) != len(s.owned) || header.More() {
+		return nil, fmt.Errorf("reading snapshot: %w", codec.ErrCorrupt)
 	}
 	copy(s.owned[:], owned)
+	s.setMove(move)
+	s.accepted = accepted
 
-	err := header.Err()
-	for err == nil {
-		if err = readFrame(r, &frame); err != nil {
-			break
-		}
-		if frame.Len() == 0 {
-			return s, nil
-		}
-		err = s.keys.Import(frame.Bytes())
+	err := loadKeys(r, &frame, s.keys)
+	if err == nil && staged {
+		s.staged = keyspace.New(s.keys.Config)
+		err = loadKeys(r, &frame, s.staged)
 	}
-	return nil, fmt.Errorf("reading snapshot: %w", err)
+	if err != nil {
+		return nil, fmt.Errorf("reading snapshot: %w", err)
+	}
+	return s, nil
+}
+
+func loadKeys(r io.Reader, frame *bytes.Buffer, keys *keyspace.Keyspace) error {
+	if err := readFrame(r, frame); err != nil {
+		return err
+	}
+	versions := codec.NewReader(frame.Bytes())
+	if keys.DecodeVersions(versions); versions.Err() != nil || versions.More() {
+		return codec.ErrCorrupt
+	}
+	for {
+		if err := readFrame(r, frame); err != nil || frame.Len() == 0 {
+			return err
+		}
+		if err := keys.Import(frame.Bytes()); err != nil {
+			return err
+		}
+	}
 }
 
 // readFrame allocates as bytes arrive, so that a corrupt length costs nothing.

@@ -19,6 +19,11 @@ type State struct {
 	now   int64 // The latest time of any entry. It never goes back.
 	owned slots.Set
 	keys  *keyspace.Keyspace
+
+	move     Move
+	moving   slots.Set          // The slots of move.
+	staged   *keyspace.Keyspace // Set while the move is Staging.
+	accepted uint64             // The version at which slots last arrived. An older WATCH cannot be trusted.
 }
 
 // New returns the state of a shard before its first entry.
@@ -32,6 +37,9 @@ func New(shard uint32, seed uint64, owned slots.Ranges) *State {
 func (s *State) Clone() *State {
 	clone := *s
 	clone.keys = s.keys.Clone()
+	if s.staged != nil {
+		clone.staged = s.staged.Clone()
+	}
 	return &clone
 }
 
@@ -40,6 +48,9 @@ func (s *State) Now() int64 { return s.now }
 
 // Owned returns the slots that the shard serves.
 func (s *State) Owned() slots.Ranges { return s.owned.Ranges() }
+
+// Owns reports whether the shard serves a slot.
+func (s *State) Owns(slot uint16) bool { return s.owned.Has(slot) }
 
 // Keys returns the keyspace, for reading its statistics.
 func (s *State) Keys() *keyspace.Keyspace { return s.keys }

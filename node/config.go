@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
@@ -17,6 +18,8 @@ import (
 
 const (
 	minSnapshotBytes = 64 << 10
+	minReshardRate   = 1 << 10
+	maxZoneBytes     = 64
 	maxAddrBytes     = 260 // The longest host name, and a port.
 )
 
@@ -28,6 +31,9 @@ type Config struct {
 	// Join lists client addresses, or host names that use this node's port.
 	Join             []string
 	Shards, Replicas int
+	Zone             string
+	ReplaceAfter     time.Duration
+	ReshardRate      int64
 }
 
 // complete checks the configuration, and fills in what follows from it.
@@ -47,6 +53,12 @@ func (cfg *Config) complete() (err error) {
 		return fmt.Errorf("--replicas must be from 1 to %d", control.MaxCopies)
 	case cfg.MaxClients < 1:
 		return errors.New("--maxclients must be at least 1")
+	case len(cfg.Zone) > maxZoneBytes || strings.ContainsFunc(cfg.Zone, unprintable):
+		return fmt.Errorf("--zone must be at most %d ASCII characters, without spaces", maxZoneBytes)
+	case cfg.ReplaceAfter < time.Second:
+		return errors.New("--replace-after must be at least 1s")
+	case cfg.ReshardRate < minReshardRate:
+		return errors.New("--reshard-rate must be at least 1KiB")
 	case cfg.SnapshotBytes < minSnapshotBytes:
 		return errors.New("--snapshot-bytes must be at least 64KiB")
 	}
@@ -79,12 +91,14 @@ func (cfg *Config) complete() (err error) {
 	return nil
 }
 
+func unprintable(r rune) bool { return r <= ' ' || r > '~' }
+
 // withPort returns a valid client address, adding port to a bare host.
 func withPort(addr, port string) (string, error) {
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		addr = net.JoinHostPort(strings.Trim(addr, "[]"), port)
 	}
-	if len(addr) > maxAddrBytes || addr[0] == ':' || strings.ContainsFunc(addr, func(r rune) bool { return r <= ' ' || r > '~' || r == '/' }) {
+	if len(addr) > maxAddrBytes || addr[0] == ':' || strings.ContainsFunc(addr, unprintable) || strings.Contains(addr, "/") {
 		return "", fmt.Errorf("%q is not HOST or HOST:PORT", addr)
 	}
 	_, err := peer.Addr(addr)

@@ -19,7 +19,7 @@ import (
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
-// Run runs a node until ctx ends, and then hands over what it leads and returns nil. If the
+// Run runs a node until ctx ends or it is removed, and then hands over what it leads and returns nil. If the
 // node cannot start or go on, Run returns why, and the process should exit.
 func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 	if err := cfg.complete(); err != nil {
@@ -68,6 +68,7 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 	c, err := cluster.Start(ctx, cluster.Config{
 		Folder: folder, Network: network, Join: cfg.Join, Shards: cfg.Shards, Copies: cfg.Replicas,
 		SnapshotBytes: cfg.SnapshotBytes, MaxMemory: cfg.MaxMemory, Failed: failed, Log: log,
+		Zone: cfg.Zone, ReplaceAfter: cfg.ReplaceAfter, ReshardRate: cfg.ReshardRate,
 		Publish: func(m commands.Message) { messages.Publish(m) },
 	})
 	if err != nil {
@@ -77,10 +78,14 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 		}
 		return err
 	}
-	clients.Attach(c, admin.New(c, cfg.Settings, clients.Stats))
+	clients.Attach(c, admin.New(ctx, c, cfg.Settings, clients.Stats))
 	log.Info("serving", "addr", cfg.Announce, "node", network.Self().Short(), "cluster", c.Layout().State.Cluster[:8])
 
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-c.Removed():
+		log.Info("this node has been removed from its cluster")
+	}
 	c.Retire()
 	clients.Close()
 	c.Close()

@@ -26,6 +26,9 @@ const (
 	KindReport  // The state of all a node's replicas.
 	KindLead    // Asks a leader to hand over.
 	KindPublish // A pub/sub message.
+	KindStep    // A step of a slot move, for a shard's leader to propose.
+	KindDigest  // A replica's digest at a checkpoint.
+	KindChange  // An operator's change, for the control group's leader.
 )
 
 // The kinds of streams, each of which is a connection of its own.

@@ -184,7 +184,7 @@ func (d gossipDelegate) NotifyJoin(node *memberlist.Node) {
 	d.mu.Unlock()
 	// Second-hand news may be stale, so it never replaces an address that works.
 	if !d.network.Reachable(id) {
-		d.network.learn(id, string(node.Meta))
+		d.network.Learn(id, string(node.Meta))
 	}
 }
 

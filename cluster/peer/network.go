@@ -199,7 +199,7 @@ func (n *Network) admit(hello handshake) (handler *StreamHandler, refusal string
 	case hello.To != "" && hello.To != n.self:
 		return nil, "it is another node now"
 	}
-	n.learn(hello.From, hello.Addr)
+	n.Learn(hello.From, hello.Addr)
 	return handler, ""
 }
 
@@ -250,8 +250,8 @@ func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kin
 	return conn.(*net.TCPConn), nil
 }
 
-// learn notes the address that a node gave for itself, which is a sign that it is up.
-func (n *Network) learn(node NodeID, addr string) {
+// Learn notes the address that a node gave for itself, which is a sign that it is up.
+func (n *Network) Learn(node NodeID, addr string) {
 	n.mu.Lock()
 	n.addrs[node] = addr
 	link := n.links[node]

@@ -27,6 +27,7 @@ const (
 type proposal struct {
 	waiters []*Waiter
 	batches []*Batch
+	step    *stepCall // Or nil.
 	size    int
 	count   int // Of the batches' requests.
 }
@@ -47,7 +48,7 @@ func (s *Shard) proposeAll(ctx context.Context) {
 		if ready {
 			untilExpiry = s.expiry.wait(s.earliest.Load(), s.clock.now())
 		}
-		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || untilExpiry <= 0) {
+		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || p.step != nil || untilExpiry <= 0) {
 			s.propose(&p, term, untilExpiry <= 0)
 			continue
 		}
@@ -77,12 +78,20 @@ func (s *Shard) gather(p *proposal, term uint64, ready bool) {
 	if !ready || term != s.waiters.term {
 		s.waiters.dismiss(term, fsm.NotLeader)
 	}
+	if !ready {
+		for _, call := range s.steps {
+			call.done <- StepResult{Fate: fsm.NotLeader}
+		}
+		s.steps = nil
+	} else if len(s.steps) > 0 {
+		p.step, p.size, s.steps = s.steps[0], len(s.steps[0].step.Data), slices.Clone(s.steps[1:])
+	}
 	for _, b := range s.queue {
 		size := 0
 		for i := range b.unanswered() {
 			size += b.unanswered()[i].Size()
 		}
-		if ready && len(p.batches) > 0 && p.size+size > maxEntryBytes {
+		if ready && p.size > 0 && p.size+size > maxEntryBytes {
 			break
 		}
 		p.batches, p.size, p.count = append(p.batches, b), p.size+size, p.count+len(b.unanswered())
@@ -94,6 +103,9 @@ func (s *Shard) gather(p *proposal, term uint64, ready bool) {
 func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 	var entry fsm.Entry
 	entry.Buf = group.NewEntry(p.size + 64)
+	if logTime := s.logTime.Load(); logTime > s.clock.now() { // Slots have come from a shard that is ahead.
+		s.clock.reset(logTime, time.Now())
+	}
 	now := s.clock.now()
 	entry.Begin(fsm.Header{Now: now, Seed: rand.Uint64(), MaxBytes: s.Bytes() + s.cfg.Headroom()})
 	for _, w := range p.waiters {
@@ -107,6 +119,9 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 		for i := range b.unanswered() {
 			entry.AddRequest(&b.unanswered()[i])
 		}
+	}
+	if p.step != nil { // Last, so that it never comes between a connection's requests.
+		entry.AddStep(p.step.step)
 	}
 
 	s.inFlight = p
@@ -137,9 +152,15 @@ func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
 	for i, w := range p.waiters {
 		s.waiters.land(w, outcome.Results[i], index)
 	}
+	if p.step != nil {
+		s.waiters.dismissMoved(s.state)
+	}
 	s.mu.Unlock()
 	for _, b := range p.batches {
 		b.done <- struct{}{}
+	}
+	if p.step != nil {
+		p.step.done <- s.stepResult(results[0].Fate, index, outcome)
 	}
 }
 
@@ -159,6 +180,9 @@ func (s *Shard) fail(p *proposal, fate fsm.Fate) {
 	for _, b := range p.batches {
 		b.fail(fate)
 		b.done <- struct{}{}
+	}
+	if p.step != nil {
+		p.step.done <- StepResult{Fate: fate}
 	}
 }
 

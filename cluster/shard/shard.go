@@ -17,6 +17,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 const (
@@ -38,6 +39,8 @@ type Config struct {
 	Publish func(commands.Message)
 	// Changed is called when Ready may have changed.
 	Changed func()
+	// Accepted is told of a move that has brought slots to the shard, also again after a restart.
+	Accepted func(fsm.Move)
 }
 
 // A Shard is this node's replica of a shard.
@@ -51,13 +54,17 @@ type Shard struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
-	stateMu  sync.RWMutex
-	state    *fsm.State
-	applier  fsm.Applier
-	keys     atomic.Int64 // These four follow the state, for those who cannot wait for its lock.
-	bytes    atomic.Int64
-	earliest atomic.Int64
-	logTime  atomic.Int64
+	stateMu     sync.RWMutex
+	state       *fsm.State
+	applier     fsm.Applier
+	keys        atomic.Int64 // These follow the state, for those who cannot wait for its lock.
+	bytes       atomic.Int64
+	staged      atomic.Int64
+	earliest    atomic.Int64
+	logTime     atomic.Int64
+	move        atomic.Pointer[fsm.Move]
+	export      *Export // The one that is capturing, or nil. Guarded by stateMu.
+	checkpoints checkpoints
 
 	work     signal.Bell
 	inFlight *proposal // Set by the proposer before it proposes, and read by Apply.
@@ -65,6 +72,7 @@ type Shard struct {
 
 	mu      sync.Mutex
 	queue   []*Batch
+	steps   []*stepCall
 	waiters waiters
 	closed  bool
 }
@@ -177,14 +185,32 @@ func (s *Shard) Stats() Stats {
 // Bytes estimates the memory that the data takes.
 func (s *Shard) Bytes() int64 { return s.bytes.Load() }
 
+// StagedBytes is Bytes for the keys that a move is gathering here.
+func (s *Shard) StagedBytes() int64 { return s.staged.Load() }
+
+// Owned returns the slots that this replica's log has the shard own.
+func (s *Shard) Owned() slots.Ranges {
+	s.stateMu.RLock()
+	defer s.stateMu.RUnlock()
+	return s.state.Owned()
+}
+
 // Keys returns the number of keys in all databases.
 func (s *Shard) Keys() int { return int(s.keys.Load()) }
 
 func (s *Shard) noteState() {
 	s.keys.Store(int64(s.state.Keys().Len()))
 	s.bytes.Store(int64(s.state.Keys().Bytes()))
+	if staged := s.state.Staged(); staged != nil {
+		s.staged.Store(int64(staged.Bytes()))
+	} else {
+		s.staged.Store(0)
+	}
 	s.earliest.Store(s.state.Keys().Earliest())
 	s.logTime.Store(s.state.Now())
+	if move, known := s.state.Move(), s.move.Load(); known == nil || move.ID != known.ID || move.Phase != known.Phase {
+		s.noteMove(move)
+	}
 }
 
 // machine is the shard as its group sees it.
@@ -194,9 +220,13 @@ func (m machine) Apply(entry group.Entry) error {
 	m.stateMu.Lock()
 	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
 	m.noteState()
+	m.noteCaptured(&outcome)
 	m.stateMu.Unlock()
 	if err != nil {
 		return err
+	}
+	if outcome.Checkpoint != nil {
+		m.checkpoints.add(outcome.Checkpoint)
 	}
 	for _, cause := range outcome.Panics {
 		m.log.Error("a command panicked; this is a bug", "index", entry.Index, "panic", cause)
@@ -220,6 +250,7 @@ func (m machine) Restore(r io.Reader) error {
 	}
 	m.stateMu.Lock()
 	defer m.stateMu.Unlock()
+	m.endExport()
 	m.state, m.applier = state, fsm.Applier{}
 	m.noteState()
 	return nil

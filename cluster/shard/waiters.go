@@ -96,6 +96,15 @@ func (ws *waiters) dismiss(term uint64, fate fsm.Fate) {
 	ws.term, ws.due = term, nil
 }
 
+// dismissMoved ends the waits for slots that the shard no longer owns.
+func (ws *waiters) dismissMoved(state *fsm.State) {
+	for _, queue := range ws.queues {
+		for queue.Len() > 0 && !state.Owns(queue.Front().Value.(*Waiter).request.Slot) {
+			ws.finish(queue.Front().Value.(*Waiter), fsm.Result{Fate: fsm.WrongSlot})
+		}
+	}
+}
+
 // board puts in p the waiters that are due, and for each write to a key as many of its
 // waiters as the write has arguments, since it can hardly add more elements than that.
 func (ws *waiters) board(p *proposal) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -16,7 +17,10 @@ import (
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
-const defaultPort = 7001
+const (
+	defaultPort        = 7001
+	defaultReshardRate = 64 << 20
+)
 
 func serverCommand() *cobra.Command {
 	var cfg node.Config
@@ -45,7 +49,7 @@ func serverCommand() *cobra.Command {
 			return node.Run(ctx, cfg, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 		},
 	}
-	cfg.SnapshotBytes = persistence.DefaultSnapshotBytes
+	cfg.SnapshotBytes, cfg.ReshardRate = persistence.DefaultSnapshotBytes, defaultReshardRate
 	flags := cmd.Flags()
 	flags.IntVar(&cfg.Port, "port", defaultPort, "port for clients")
 	flags.StringVar(&cfg.Dir, "dir", "", "data folder")
@@ -54,6 +58,9 @@ func serverCommand() *cobra.Command {
 	flags.IntVar(&cfg.Replicas, "replicas", 3, "copies of each shard in a new cluster")
 	flags.StringVar(&cfg.Bind, "bind", "127.0.0.1", "address to listen on")
 	flags.StringVar(&cfg.Announce, "announce", "", "HOST:PORT that clients and peers are given (default: the bound address)")
+	flags.StringVar(&cfg.Zone, "zone", "", "failure domain, such as a rack; a shard's copies go to different ones")
+	flags.DurationVar(&cfg.ReplaceAfter, "replace-after", 10*time.Minute, "how long a node may be dead before its copies are rebuilt elsewhere")
+	flags.Var((*byteSize)(&cfg.ReshardRate), "reshard-rate", "most bytes a second that the node copies in slot moves")
 	flags.IntVar(&cfg.MaxClients, "maxclients", 10000, "most client connections")
 	flags.Var((*byteSize)(&cfg.MaxMemory), "maxmemory", "most data to hold, in all copies (default: half the machine's memory)")
 	flags.Var((*byteSize)(&cfg.SnapshotBytes), "snapshot-bytes", "least growth of the log between snapshots")

@@ -30,24 +30,24 @@ const (
 
 // Charge takes count times each steps from the request's budget, or returns ErrBudget.
 func (c *Ctx) Charge(count, each int) error {
-	if each > 0 && count > c.steps/each {
+	if each > 0 && count > c.Budget/each {
 		return ErrBudget
 	}
-	c.steps -= count * each
+	c.Budget -= count * each
 	return nil
 }
 
 // spend takes count times each steps from the request's budget, or all that is left.
 func (c *Ctx) spend(count, each int) {
 	if c.Charge(count, each) != nil {
-		c.steps = 0
+		c.Budget = 0
 	}
 }
 
 // metered makes a handler refuse to start once the budget is used up.
 func metered(handler Handler) Handler {
 	return func(c *Ctx, args [][]byte) error {
-		if c.steps == 0 {
+		if c.Budget == 0 {
 			return ErrBudget
 		}
 		return handler(c, args)

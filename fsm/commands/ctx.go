@@ -67,22 +67,20 @@ type Ctx struct {
 
 	// CanBlock is false inside a transaction, where a blocking command answers at once.
 	CanBlock bool
+	// Budget is what the request has left of MaxSteps.
+	Budget int
 	// Wait is set when a handler returns ErrBlocked.
 	Wait Wait
 	// Messages lists what was published, in order.
 	Messages []Message
 
-	steps  int
 	source rand.PCG
 	rng    *rand.Rand
 	digits [20]byte // Room to print an integer without allocating.
 }
 
-// Begin starts a request, with a full budget and its own random numbers.
-func (c *Ctx) Begin(seed uint64) {
-	c.steps = MaxSteps
-	c.source.Seed(seed, seed*0x9e3779b97f4a7c15)
-}
+// Seed gives the next command random numbers of its own.
+func (c *Ctx) Seed(seed uint64) { c.source.Seed(seed, seed*0x9e3779b97f4a7c15) }
 
 // Rand returns numbers that are the same on every replica.
 func (c *Ctx) Rand() *rand.Rand {

@@ -74,7 +74,7 @@ func (m *matcher) matches(text []byte) bool {
 	if m.pattern == nil || m.err != nil {
 		return m.err == nil
 	}
-	matched, used := glob.MatchWithin(m.pattern, text, m.c.steps)
+	matched, used := glob.MatchWithin(m.pattern, text, m.c.Budget)
 	m.err = m.c.Charge(used, 1)
 	return matched && m.err == nil
 }

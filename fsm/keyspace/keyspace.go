@@ -153,12 +153,17 @@ func (ks *Keyspace) own(at place) Item {
 	return unpack(&e)
 }
 
+// database returns a database to write to.
+func (ks *Keyspace) database(number uint8) *database {
+	if ks.databases[number] == nil {
+		ks.databases[number] = &database{earliest: table.Never}
+	}
+	return ks.databases[number]
+}
+
 // store writes an item, or removes the key if it is nil, and keeps the counts right.
 func (ks *Keyspace) store(at place, it *Item) {
-	if ks.databases[at.db] == nil {
-		ks.databases[at.db] = &database{earliest: table.Never}
-	}
-	db := ks.databases[at.db]
+	db := ks.database(at.db)
 	if db.slots[at.slot] == nil {
 		db.slots[at.slot] = &slotKeys{table: table.New[value.Value](ks.Config.Seed)}
 	}

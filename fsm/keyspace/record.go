@@ -70,6 +70,7 @@ func (x *exporter) key(at place, it Item) {
 		x.chunk(it.Packed)
 	} else {
 		x.batch.Byte(byte(it.Object.Type()))
+		x.chunks.MinChunk = len(at.key) / 8 // Every record repeats the key, which may be huge.
 		x.chunks.Encode(it.Object)
 	}
 }

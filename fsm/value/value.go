@@ -98,11 +98,13 @@ type Encoder struct {
 	codec.Writer
 	// Emit receives each chunk. It must not keep it.
 	Emit func(chunk []byte)
+	// MinChunk makes chunks larger than usual, when each will carry much else.
+	MinChunk int
 }
 
 // Boundary marks a place where a chunk may end. Call it before each element.
 func (e *Encoder) Boundary() {
-	if len(e.Buf) >= chunkBytes {
+	if len(e.Buf) >= max(chunkBytes, e.MinChunk) {
 		e.flush()
 	}
 }

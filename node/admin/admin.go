@@ -4,7 +4,6 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
@@ -36,6 +35,7 @@ type ClientStats struct {
 
 // An Admin answers for one node.
 type Admin struct {
+	ctx      context.Context // Ends when the node stops.
 	cluster  *cluster.Cluster
 	settings Settings
 	clients  func() ClientStats
@@ -44,8 +44,8 @@ type Admin struct {
 }
 
 // New returns the Admin of a node that has just started.
-func New(c *cluster.Cluster, settings Settings, clients func() ClientStats) *Admin {
-	return &Admin{cluster: c, settings: settings, clients: clients, started: time.Now(), runID: persistence.NewID()}
+func New(ctx context.Context, c *cluster.Cluster, settings Settings, clients func() ClientStats) *Admin {
+	return &Admin{ctx: ctx, cluster: c, settings: settings, clients: clients, started: time.Now(), runID: persistence.NewID()}
 }
 
 // A handler takes the whole command line. It writes one reply, or nothing if it returns an error.
@@ -71,7 +71,7 @@ func init() {
 	for name, h := range commandHandlers {
 		register(map[string]handler{name: func(_ *Admin, out *resp.Writer, args [][]byte) error { return h(out, args) }})
 	}
-	register(map[string]handler{"time": (*Admin).time, "role": (*Admin).role, "flotilla|status": (*Admin).status})
+	register(map[string]handler{"time": (*Admin).time, "role": (*Admin).role})
 }
 
 // Run runs a command of the scope ScopeNode.
@@ -103,17 +103,4 @@ func (a *Admin) offset() (entries int64) {
 		}
 	}
 	return entries
-}
-
-func (a *Admin) status(out *resp.Writer, _ [][]byte) error {
-	return writeJSON(out, a.cluster.Status(context.Background()))
-}
-
-func writeJSON[T any](out *resp.Writer, v T) error {
-	encoded, err := json.Marshal(v)
-	if err != nil {
-		return resp.Error("ERR " + err.Error())
-	}
-	out.Bulk(encoded)
-	return nil
 }

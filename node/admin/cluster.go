@@ -31,11 +31,11 @@ func init() {
 	})
 	for instead, names := range map[string][]string{
 		"start the node with `flotilla server --join`": {"cluster|meet", "cluster|replicate", "replicaof", "slaveof"},
-		"slots are assigned when the cluster is founded": {
+		"use `flotilla cluster reshard`": {
 			"cluster|setslot", "cluster|addslots", "cluster|addslotsrange", "cluster|delslots", "cluster|delslotsrange",
 		},
-		"stop the leader with SIGTERM, and it hands over":    {"cluster|failover"},
-		"start a new node at the address of the one to drop": {"cluster|forget", "cluster|reset"},
+		"use `flotilla cluster failover`":    {"cluster|failover"},
+		"use `flotilla cluster remove-node`": {"cluster|forget", "cluster|reset"},
 	} {
 		for _, name := range names {
 			refusal := resp.Error("ERR " + spec.Named(name).Title() + " is not used in Flotilla: " + instead)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/flotilla-kv/flotilla/cluster"
@@ -71,6 +72,10 @@ func (p *Pipeline) FanOut(cmd fsm.Cmd, out *resp.Writer) error {
 			failure = o.Err
 		}
 	})
+	// Slots that were handed over meanwhile may have been in neither shard when its turn came.
+	if failure == nil && !request.ReadOnly() && slices.ContainsFunc(led, slotsHaveMoved) {
+		failure = errLeftNode
+	}
 	switch {
 	case failure != nil && len(replies) > 0 && !request.ReadOnly():
 		return ErrUncertain // Any other error would say that nothing was applied.
@@ -81,6 +86,10 @@ func (p *Pipeline) FanOut(cmd fsm.Cmd, out *resp.Writer) error {
 	}
 	merge(replies, out)
 	return nil
+}
+
+func slotsHaveMoved(route *cluster.Route) bool {
+	return !slices.Equal(route.Slots, route.Local.Owned())
 }
 
 // merge adds up integers and joins arrays. Of anything else it picks an error, or a reply that

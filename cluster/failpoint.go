@@ -1,0 +1,6 @@
+//go:build !failpoints
+
+package cluster
+
+// failpoint does nothing in a released binary.
+func failpoint(string) {}

@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/codec"
+)
+
+var errNoRoom = errors.New("its leader has no memory to spare for more slots")
+
+// stepOn has a step applied by a shard's leader, wherever that is.
+func (c *Cluster) stepOn(ctx context.Context, id uint32, step *fsm.Step) (result shard.StepResult, err error) {
+	route := c.Layout().Route(id)
+	if route == nil {
+		return result, fmt.Errorf("there is no shard %d", id)
+	}
+	leader, _ := c.Leader(route)
+	if leader == c.self {
+		return c.stepHere(id, step)
+	}
+	frame := peer.NewFrame(64 + len(step.Data))
+	frame.Uint(uint64(id))
+	step.Encode(&frame)
+	reply, err := c.network.Link(leader).Call(ctx, peer.KindStep, frame)
+	if err == nil {
+		err = json.Unmarshal(reply, &result)
+	}
+	return result, err
+}
+
+func (c *Cluster) serveStep(payload []byte, reply peer.Replier) {
+	go func() { // It ends with the shard at the latest.
+		r := codec.NewReader(payload)
+		id, step := uint32(r.Uint()), fsm.DecodeStep(r)
+		if r.Err() != nil || step.Kind == fsm.Export {
+			reply.Fail(codec.ErrCorrupt)
+		} else if result, err := c.stepHere(id, &step); err != nil {
+			reply.Fail(err)
+		} else {
+			reply.Send(peer.JSONFrame(result))
+		}
+	}()
+}
+
+func (c *Cluster) stepHere(id uint32, step *fsm.Step) (shard.StepResult, error) {
+	route := c.Layout().Route(id)
+	if route == nil || !route.Ready() {
+		return shard.StepResult{Fate: fsm.NotLeader}, nil
+	}
+	// Staged keys may go half over the limit: on nodes that hold both shards they are there twice.
+	if step.Kind == fsm.Copy && c.DataBytes()+c.stagedBytes() > c.cfg.MaxMemory+c.cfg.MaxMemory/2 {
+		return shard.StepResult{}, errNoRoom
+	}
+	return route.Local.Step(step), nil
+}
+
+func (c *Cluster) stagedBytes() (total int64) {
+	for _, s := range c.Layout().local {
+		total += s.StagedBytes()
+	}
+	return total
+}

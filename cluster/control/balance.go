@@ -1,6 +1,9 @@
 package control
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // A step takes a group's copy, or its leadership, to a site. from is nil if nothing leaves.
 type step struct {
@@ -26,10 +29,11 @@ func (l ledger) move(s step) {
 // directly, it finds a chain of sites that each take one and give another.
 type balancer struct {
 	ledger
-	sites   []*site             // Those that may give.
-	targets func(*team) []*site // Those that may take.
-	allows  func(step) bool     // Nil allows all.
-	prefers func(step) bool     // Breaks ties. Nil prefers all.
+	sites []*site
+	// takers yields lists of the sites that could take a group from another.
+	takers  func(t *team, from *site) iter.Seq[[]*site]
+	allows  func(step) bool // Nil allows all.
+	prefers func(step) bool // Breaks ties. Nil prefers all.
 
 	stuck []bool    // No chain starts at or passes through these sites.
 	via   []arrival // How the current search reached each site.
@@ -98,16 +102,18 @@ func (b *balancer) search(busy *site, least int) (chain []step) {
 // reachFrom appends the new sites that from could give to. It stops at one that none can beat.
 func (b *balancer) reachFrom(from *site, reached []*site, least int) []*site {
 	for _, t := range b.ledger[from.index] {
-		for _, to := range b.targets(t) {
-			via, s := &b.via[to.index], step{t, from, to}
-			if via.preferred || b.stuck[to.index] || (via.to != nil && via.from != from) || (b.allows != nil && !b.allows(s)) {
-				continue
-			}
-			if via.to == nil {
-				reached = append(reached, to)
-			}
-			if *via = (arrival{s, b.prefers == nil || b.prefers(s)}); via.preferred && b.load(to) == least {
-				return reached
+		for takers := range b.takers(t, from) {
+			for _, to := range takers {
+				via, s := &b.via[to.index], step{t, from, to}
+				if via.preferred || b.stuck[to.index] || (via.to != nil && via.from != from) || (b.allows != nil && !b.allows(s)) {
+					continue
+				}
+				if via.to == nil {
+					reached = append(reached, to)
+				}
+				if *via = (arrival{s, b.prefers == nil || b.prefers(s)}); via.preferred && b.load(to) == least {
+					return reached
+				}
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -87,7 +88,7 @@ func (p *planner) betterZone(t *team) (step, bool) {
 		for _, k := range t.keepers {
 			kept += bit(k.zone == zone)
 		}
-		if kept < p.inZone[zone] && (zone == 0 || kept < crowding) {
+		if kept < len(p.inZone[zone]) && (zone == 0 || kept < crowding) {
 			return step{t, from, p.bestSite(t, from)}, true
 		}
 	}
@@ -110,16 +111,20 @@ func (p *planner) bestSite(t *team, leaving *site) (best *site) {
 func (p *planner) copyBalancer(movable func(*team) bool) *balancer {
 	return &balancer{
 		ledger: p.copies, sites: p.usable, prefers: canStart,
-		targets: func(t *team) []*site {
-			if movable(t) {
-				return p.usable
+		takers: func(t *team, from *site) iter.Seq[[]*site] {
+			return func(yield func([]*site) bool) {
+				if !movable(t) || t.pinnedTo(from) {
+					return
+				}
+				crowding := t.crowding(from, from)
+				for _, zone := range p.inZone {
+					if len(zone) > 0 && t.crowding(zone[0], from) <= crowding && !yield(zone) {
+						return
+					}
+				}
 			}
-			return nil
 		},
-		allows: func(s step) bool {
-			t := s.team
-			return t.crowding(s.to, s.from) <= t.crowding(s.from, s.from) && !slices.Contains(t.keepers, s.to) && !t.pinnedTo(s.from)
-		},
+		allows: func(s step) bool { return !slices.Contains(s.team.keepers, s.to) },
 	}
 }
 

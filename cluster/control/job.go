@@ -94,14 +94,30 @@ func (j *Job) movesEnded() bool {
 	return !slices.ContainsFunc(j.Moves, func(m Move) bool { return !m.Ended })
 }
 
-// endJobs ends the jobs that have nothing left to do. even says whether copies and leaders are.
-func (s *State) endJobs(o *Observed, even bool) {
-	ended := 0
+// endCancelled ends the cancelled jobs whose moves have ended. Of the shards that such a job
+// added or meant to retire, the empty ones go and the others stay.
+func (s *State) endCancelled(o *Observed) {
+	for i := range s.Jobs {
+		job := &s.Jobs[i]
+		if job.State != api.JobCancelling || !job.movesEnded() {
+			continue
+		}
+		s.endJob(job, o, api.JobCancelled)
+		if job.Kind == RemoveNode {
+			continue
+		}
+		for j := range s.Shards {
+			shard := &s.Shards[j]
+			shard.Retiring = len(shard.Slots) == 0 && (shard.Retiring || shard.MadeBy == job.ID)
+		}
+	}
+}
+
+// endDone ends the jobs that have nothing left to do. even says whether copies and leaders are.
+func (s *State) endDone(o *Observed, even bool) {
 	for i := range s.Jobs {
 		switch job := &s.Jobs[i]; {
-		case job.State.Final() || !job.movesEnded():
-		case job.State == api.JobCancelling:
-			s.endJob(job, o, api.JobCancelled)
+		case job.State != api.JobRunning || !job.movesEnded():
 		case job.Kind == RemoveNode:
 			if s.Node(job.Node) == nil {
 				s.Removed = append(s.Removed[max(0, len(s.Removed)+1-maxRemoved):], job.Node)
@@ -110,28 +126,24 @@ func (s *State) endJobs(o *Observed, even bool) {
 		case job.Kind == Reshard || even:
 			s.endJob(job, o, api.JobDone)
 		}
-		if s.Jobs[i].State.Final() {
-			ended++
-		}
 	}
-	s.Jobs = slices.DeleteFunc(s.Jobs, func(j Job) bool {
-		forget := j.State.Final() && ended > maxEndedJobs
-		if forget {
-			ended--
-		}
-		return forget
-	})
 }
 
 func (s *State) endJob(job *Job, o *Observed, final api.JobState) {
 	job.Tally = s.tally(job, o)
 	job.State, job.Moves = final, nil
-	if final != api.JobCancelled || job.Kind == RemoveNode {
-		return
+}
+
+// forgetOldJobs drops the oldest ended jobs beyond the limit. A long job is never
+// forgotten in the step that ends it, before whoever waits for it could see that.
+func (s *State) forgetOldJobs(before *State) {
+	excess := -maxEndedJobs
+	for i := range s.Jobs {
+		excess += bit(s.Jobs[i].State.Final())
 	}
-	for i := range s.Shards {
-		shard := &s.Shards[i]
-		shard.Retiring = len(shard.Slots) == 0 && (shard.Retiring || shard.MadeBy == job.ID)
-	}
-	s.removeRetired()
+	s.Jobs = slices.DeleteFunc(s.Jobs, func(j Job) bool {
+		forget := excess > 0 && j.State.Final() && before.unfinished(func(old *Job) bool { return old.ID == j.ID }) == nil
+		excess -= bit(forget)
+		return forget
+	})
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -38,7 +39,9 @@ func (p *planner) spreadLeaders() (handovers []Handover, even bool) {
 }
 
 func (p *planner) levelLeaders(led ledger) {
-	b := balancer{ledger: led, sites: p.usable, targets: func(t *team) []*site { return t.able }}
+	b := balancer{ledger: led, sites: p.usable, takers: func(t *team, _ *site) iter.Seq[[]*site] {
+		return func(yield func([]*site) bool) { yield(t.able) }
+	}}
 	for chain := b.nextChain(); chain != nil; chain = b.nextChain() {
 		for _, s := range chain {
 			led.move(s)

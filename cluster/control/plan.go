@@ -25,6 +25,7 @@ func MakePlan(state *State, observed *Observed) Plan {
 	next := state.Next()
 	next.followNodes(observed)
 	next.endMoves(observed)
+	next.endCancelled(observed)
 	next.removeRetired()
 	next.startMoves(observed)
 
@@ -36,7 +37,8 @@ func MakePlan(state *State, observed *Observed) Plan {
 	copiesEven := p.placeCopies()
 	handovers, leadersEven := p.spreadLeaders()
 	p.forgetDeparted()
-	next.endJobs(observed, copiesEven && leadersEven)
+	next.endDone(observed, copiesEven && leadersEven)
+	next.forgetOldJobs(state)
 
 	return Plan{Next: ifChanged(state, next), Handovers: handovers}
 }

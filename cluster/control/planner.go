@@ -15,9 +15,9 @@ type planner struct {
 
 	sites   []*site
 	siteOf  map[peer.NodeID]*site
-	staying int     // How many sites are neither leaving nor lost.
-	usable  []*site // Those that can take a copy or a leader.
-	inZone  []int   // How many of those each zone has.
+	staying int       // How many sites are neither leaving nor lost.
+	usable  []*site   // Those that can take a copy or a leader.
+	inZone  [][]*site // The same, by zone.
 
 	control *team
 	teams   []*team // The control group's, and then each shard's.
@@ -124,10 +124,10 @@ func (p *planner) surveySites() {
 	replacing := p.observed.ReplaceAfter > 0 && !isMajority(down, members)
 
 	zones := map[string]int{"": 0}
-	p.siteOf, p.inZone = make(map[peer.NodeID]*site, len(p.Nodes)), []int{0}
+	p.siteOf, p.inZone = make(map[peer.NodeID]*site, len(p.Nodes)), [][]*site{nil}
 	for i, node := range p.Nodes {
 		if _, known := zones[node.Zone]; !known {
-			zones[node.Zone], p.inZone = len(p.inZone), append(p.inZone, 0)
+			zones[node.Zone], p.inZone = len(p.inZone), append(p.inZone, nil)
 		}
 		_, answered := p.observed.Reports[node.ID]
 		s := &site{
@@ -140,7 +140,7 @@ func (p *planner) surveySites() {
 		}
 		if s.stays() && s.up {
 			p.usable = append(p.usable, s)
-			p.inZone[s.zone]++
+			p.inZone[s.zone] = append(p.inZone[s.zone], s)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
+// The bounds of a cluster.
 const (
-	// MaxNodes, MaxShards and MaxCopies bound a cluster.
 	MaxNodes  = 1000
 	MaxShards = 1024
 	MaxCopies = 9

@@ -43,8 +43,8 @@ func (s *State) progress(move *Move, o *Observed) api.Progress {
 	if move.Ended {
 		return move.Progress
 	}
-	if counted := s.moveReport(o, move.From, move).Progress; counted != (api.Progress{}) {
-		return counted
+	if reported := s.moveReport(o, move.From, move).Progress; reported != (api.Progress{}) {
+		return reported
 	}
 	source := s.Shard(move.From)
 	leader, _ := o.LeaderOf(&source.Group)

@@ -101,12 +101,15 @@ func (c *Cluster) serveDigest(ctx context.Context, request digestRequest) (diges
 // looked at one after another, so slots that were being moved meanwhile are left out.
 func checkCoverage(before, after *control.State, shards []api.ShardCheck) (problems []string) {
 	var moving slots.Ranges
-	for _, job := range after.Jobs {
-		for _, move := range job.Moves {
-			if move.ID >= before.NextMove || runningJob(before, move.ID) != nil {
-				moving = moving.With(move.Slots)
-			}
+	for _, move := range after.RunningMoves() {
+		moving = moving.With(move.Slots)
+	}
+	for _, s := range before.Shards {
+		var kept slots.Ranges
+		if later := after.Shard(s.ID); later != nil {
+			kept = later.Slots
 		}
+		moving = moving.With(s.Slots.Without(kept))
 	}
 	unowned := slots.Split(1).Without(moving)
 	for i, s := range shards {

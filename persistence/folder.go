@@ -2,7 +2,7 @@
 //
 //	LOCK          held while a node runs
 //	node.json     the format, the node's id, and the last state of its cluster that it saw
-//	votes.db      each replica's term and vote
+//	votes.db      each replica's term and vote, and marks of what the other files must hold
 //	log/          one journal that holds the Raft logs of all the node's replicas
 //	replicas/N/   the latest snapshot of replica number N
 package persistence

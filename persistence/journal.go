@@ -26,8 +26,9 @@ var errCompacted = errors.New("the record has been compacted away")
 type journal struct {
 	filer        *segment.Filer
 	segmentBytes int
-	// started is told the first number of each new segment, before that holds a record.
-	started func(first uint64) error
+	// The first numbers of the oldest segment that must exist and of the newest, and a number
+	// that the records are known to have reached.
+	oldest, newest, reached mark
 
 	mu      sync.Mutex
 	synced  sync.Cond
@@ -54,27 +55,34 @@ func (j *journal) info(first uint64) types.SegmentInfo {
 	return types.SegmentInfo{ID: first, BaseIndex: first, MinIndex: first, SizeLimit: uint32(j.segmentBytes)}
 }
 
-// open passes every record to replay, in order. The journal must reach at least to the
-// segment that starts at lastStarted. A torn write at its end was never acknowledged, and
-// is left behind in its segment: appending goes on in a new one.
-func (j *journal) open(lastStarted uint64, replay func(number uint64, record []byte) error) error {
+// open passes every record to replay, in order. A torn write at the end was never
+// acknowledged, and is left behind in its segment: appending goes on in a new one.
+func (j *journal) open(replay func(number uint64, record []byte) error) error {
 	j.synced.L = &j.mu
 	files, err := j.filer.List()
 	if err != nil {
 		return err
 	}
-	j.next = 1
+	j.next = max(j.oldest.get(), 1)
 	for i, first := range slices.Sorted(maps.Keys(files)) {
-		if i > 0 && first != j.next {
+		if first > j.next || (i > 0 && first < j.next) {
 			return fmt.Errorf("%w: the log lacks records %d to %d", ErrDamaged, j.next, first-1)
 		}
 		j.next = first
-		if err := j.recoverSegment(replay); err != nil {
+		err := j.recoverSegment(replay)
+		if errors.Is(err, types.ErrCorrupt) {
+			err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
+		if err != nil {
 			return fmt.Errorf("log segment %s: %w", segment.FileName(j.info(first)), err)
 		}
 	}
-	if _, found := files[lastStarted]; !found && j.next <= lastStarted {
+	newest := j.newest.get()
+	if _, found := files[newest]; (!found && j.next <= newest) || j.next < j.reached.get() {
 		return fmt.Errorf("%w: the log lacks its records from %d on", ErrDamaged, j.next)
+	}
+	if newest == 0 && j.next > 1 { // Bolt takes an emptied file for a new one.
+		return fmt.Errorf("%w: %s knows nothing of the log", ErrDamaged, votesName)
 	}
 	j.durable = j.next
 	if _, empty := files[j.next]; empty {
@@ -112,7 +120,7 @@ func (j *journal) reuseEmptySegment() error {
 	if len(j.segments) > 0 {
 		previous = j.segments[len(j.segments)-1].first
 	}
-	if err := j.started(previous); err != nil {
+	if err := j.newest.set(previous); err != nil {
 		return err
 	}
 	if err := j.filer.Delete(j.next, j.next); err != nil {
@@ -130,7 +138,7 @@ func (j *journal) startSegment(first uint64) error {
 	j.segmentsMu.Lock()
 	j.segments = append(j.segments, journalSegment{first: first, bytes: j.segmentBytes, reader: tail})
 	j.segmentsMu.Unlock()
-	return j.started(first)
+	return j.newest.set(first)
 }
 
 // append returns once the records survive power loss, with the number of the first.
@@ -206,6 +214,10 @@ func (j *journal) end() uint64 {
 	return j.durable
 }
 
+// markEnd notes how far the journal reaches. Damage to the last segment can look like a torn
+// write, and only the records before this mark are then missed.
+func (j *journal) markEnd() error { return j.reached.set(max(j.end(), j.reached.get())) }
+
 // segmentOf returns the place of the segment that holds a record, or -1.
 func (j *journal) segmentOf(number uint64) int {
 	return sort.Search(len(j.segments), func(i int) bool { return j.segments[i].first > number }) - 1
@@ -246,6 +258,9 @@ func (j *journal) dropBefore(number uint64, keep int) (first uint64, err error) 
 	j.segments = slices.Delete(j.segments, 0, n)
 	first = j.segments[0].first
 	j.segmentsMu.Unlock()
+	if err := j.oldest.set(first); err != nil {
+		return first, err
+	}
 	for _, s := range dropped {
 		// Oldest first, and no further after a failure: a gap would read as damage.
 		if err := errors.Join(s.reader.Close(), j.filer.Delete(s.first, s.first)); err != nil {

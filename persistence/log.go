@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,8 +29,10 @@ type Log struct {
 	records     []uint64   // Each entry's number in the journal.
 	recent      []raft.Log // The last entries.
 	recentBytes int
-	appending   uint64 // While an append is under way, a number that its records are not below.
 	retained    uint64 // See Retain.
+	// pinned keeps records from compaction that the index does not point to: those of an append
+	// under way, and of a dropped tail, which a crash brings back until it has been overwritten.
+	pinned uint64
 }
 
 func (l *Log) end() uint64 { return l.first + uint64(len(l.records)) }
@@ -89,16 +92,17 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 		records[i] = encodeRecord(l.replica, entry)
 	}
 	l.mu.Lock()
-	l.appending = l.store.journal.end()
+	l.pinned = cmp.Or(l.pinned, l.store.journal.end())
 	l.mu.Unlock()
 
 	number, err := l.store.journal.append(records)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.appending = 0; err != nil {
+	if err != nil {
 		return l.store.check(err)
 	}
+	l.pinned = 0
 	for i, entry := range entries {
 		l.note(entry, number+uint64(i))
 		if entry.Type != discardThrough {
@@ -158,6 +162,9 @@ func (l *Log) DeleteRange(first, last uint64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if first >= l.first && first < l.end() {
+		l.pinned = l.records[first-l.first]
+	}
 	l.dropFrom(first)
 	return nil
 }
@@ -199,10 +206,7 @@ func (l *Log) firstNeeded(forFollowers bool) uint64 {
 	if index = max(index, l.first); index < l.end() {
 		return l.records[index-l.first]
 	}
-	if l.appending != 0 {
-		return l.appending
-	}
-	return math.MaxUint64
+	return cmp.Or(l.pinned, math.MaxUint64)
 }
 
 // forgetBefore drops the entries whose records the journal no longer has.

@@ -2,9 +2,12 @@ package persistence
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,10 +17,15 @@ import (
 // Snapshots holds a replica's latest snapshot, in raft's checksummed files.
 type Snapshots struct {
 	*raft.FileSnapshotStore
-	latest atomic.Pointer[raft.SnapshotMeta]
+	store    *Store
+	files    string
+	latest   atomic.Pointer[raft.SnapshotMeta]
+	reached  mark       // The index of the latest, once the log may rely on it.
+	finishes sync.Mutex // A replica's own snapshot and its leader's can finish together.
 }
 
-func openSnapshots(dir string) (*Snapshots, error) {
+func openSnapshots(store *Store, replica uint64) (*Snapshots, error) {
+	dir := store.replicaPath(replica)
 	files := filepath.Join(dir, "snapshots")
 	if err := makeDir(files); err != nil {
 		return nil, err
@@ -32,21 +40,43 @@ func openSnapshots(dir string) (*Snapshots, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger())
-	if err != nil {
+	s := &Snapshots{store: store, files: files}
+	if s.FileSnapshotStore, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger()); err != nil {
 		return nil, err
 	}
-	s := &Snapshots{FileSnapshotStore: store}
-	s.latest.Store(&raft.SnapshotMeta{})
+	if err := s.reached.open(store.bolt, fmt.Sprintf("snapshot/%d", replica)); err != nil {
+		return nil, err
+	}
 	return s, s.refresh()
 }
 
 func (s *Snapshots) refresh() error {
 	all, err := s.List()
-	if len(all) > 0 {
-		s.latest.Store(all[0])
+	if err != nil {
+		return err
 	}
-	return err
+	latest := &raft.SnapshotMeta{}
+	if len(all) > 0 {
+		latest = all[0]
+	}
+	if latest.Index < s.reached.get() {
+		return fmt.Errorf("%w: %s lacks the snapshot at index %d", ErrDamaged, s.files, s.reached.get())
+	}
+	if err := s.reached.set(latest.Index); err != nil {
+		return err
+	}
+	s.latest.Store(latest)
+	return nil
+}
+
+// Open verifies a snapshot and returns it. Raft would only log a damaged one, and leave the
+// follower that needs it behind for ever.
+func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, content, err := s.FileSnapshotStore.Open(id)
+	if err != nil && err.Error() == "CRC mismatch" { // Raft has no error value for it.
+		err = s.store.check(fmt.Errorf("%w: %s fails its checksum", ErrDamaged, filepath.Join(s.files, id)))
+	}
+	return meta, content, err
 }
 
 // Latest describes the newest snapshot. Its index is zero if there is none.
@@ -69,9 +99,15 @@ type snapshotSink struct {
 }
 
 func (s *snapshotSink) Close() error {
+	s.snapshots.finishes.Lock()
+	defer s.snapshots.finishes.Unlock()
 	// Raft would take the older snapshot for its latest, and then look for log that is gone.
 	if s.index < s.snapshots.Latest().Index {
 		return errors.Join(errors.New("a newer snapshot arrived meanwhile"), s.Cancel())
+	}
+	// Raft syncs the snapshot's files, but not the folder that names them.
+	if err := syncDir(filepath.Join(s.snapshots.files, s.ID()+".tmp")); err != nil {
+		return errors.Join(err, s.Cancel())
 	}
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err

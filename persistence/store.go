@@ -27,9 +27,9 @@ const (
 	keptSegments = 2
 	// A lagging follower holds back compaction until the journal is this many times too big.
 	maxLagFactor = 4
+	// markInterval is how often the end of a growing journal is marked.
+	markInterval = 5 * time.Second
 )
-
-var keyLastSegment = []byte("log/last-segment")
 
 // Options configure a Store.
 type Options struct {
@@ -49,6 +49,7 @@ type Store struct {
 	stagger float64 // Keeps the nodes, whose logs are alike, from all snapshotting at once.
 	bolt    *raftboltdb.BoltStore
 	journal journal
+	marked  time.Time // When Compact last marked the journal's end.
 
 	mu       sync.Mutex
 	replicas map[uint64]*Replica
@@ -76,9 +77,11 @@ func (s *Store) open(numbers []uint64) error {
 		return err
 	}
 	for _, number := range numbers {
-		if _, err := s.Replica(number); err != nil {
+		r, err := s.openReplica(number)
+		if err != nil {
 			return err
 		}
+		s.replicas[number] = r
 	}
 	if err := s.openJournal(); err != nil {
 		return err
@@ -124,8 +127,12 @@ func (s *Store) openJournal() error {
 	if err := makeDir(dir); err != nil {
 		return err
 	}
-	lastSegment, err := s.bolt.GetUint64(keyLastSegment)
-	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	err := errors.Join(
+		s.journal.oldest.open(s.bolt, "log/first-segment"),
+		s.journal.newest.open(s.bolt, "log/last-segment"),
+		s.journal.reached.open(s.bolt, "log/end"),
+	)
+	if err != nil {
 		return err
 	}
 	files := s.options.files
@@ -134,8 +141,7 @@ func (s *Store) openJournal() error {
 	}
 	s.journal.filer = segment.NewFiler(dir, syncOnOpen{files})
 	s.journal.segmentBytes = int(min(s.options.SnapshotBytes/segmentsPerSnapshot, maxSegmentBytes))
-	s.journal.started = func(first uint64) error { return s.bolt.SetUint64(keyLastSegment, first) }
-	return s.journal.open(lastSegment, func(number uint64, record []byte) error {
+	return s.journal.open(func(number uint64, record []byte) error {
 		replica, entry, err := decodeRecord(record)
 		if r := s.replicas[replica]; err == nil && r != nil {
 			r.Log.note(&entry, number)
@@ -164,17 +170,27 @@ func (s *Store) Replica(number uint64) (*Replica, error) {
 	if r := s.replicas[number]; r != nil {
 		return r, nil
 	}
+	r, err := s.openReplica(number)
+	if err != nil {
+		return nil, err
+	}
+	if r.Votes.stored.term > 0 { // Without the log that it acknowledged, it would vote for anyone.
+		return nil, fmt.Errorf("%w: replica %d has run before, and was removed", ErrDamaged, number)
+	}
+	s.replicas[number] = r
+	return r, nil
+}
+
+func (s *Store) openReplica(number uint64) (*Replica, error) {
 	votes, err := openVotes(s, number)
 	if err != nil {
 		return nil, err
 	}
-	snapshots, err := openSnapshots(s.replicaPath(number))
+	snapshots, err := openSnapshots(s, number)
 	if err != nil {
 		return nil, err
 	}
-	r := &Replica{Log: &Log{replica: number, store: s, snapshots: snapshots}, Votes: votes, Snapshots: snapshots}
-	s.replicas[number] = r
-	return r, nil
+	return &Replica{Log: &Log{replica: number, store: s, snapshots: snapshots}, Votes: votes, Snapshots: snapshots}, nil
 }
 
 func (s *Store) replicaPath(number uint64) string {
@@ -221,6 +237,9 @@ func (s *Store) Compact() error {
 	for _, log := range logs {
 		log.forgetBefore(first)
 	}
+	if err == nil && time.Since(s.marked) > markInterval {
+		s.marked, err = time.Now(), s.journal.markEnd()
+	}
 	return s.check(err)
 }
 
@@ -239,5 +258,5 @@ func (s *Store) Close() error {
 	if s.bolt == nil {
 		return nil
 	}
-	return errors.Join(s.journal.close(), s.bolt.Close())
+	return errors.Join(s.journal.markEnd(), s.journal.close(), s.bolt.Close())
 }

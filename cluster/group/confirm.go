@@ -47,7 +47,7 @@ func (g *Group) Confirm() (term uint64, err error) {
 		g.mu.Lock()
 		g.openRound = nil
 		g.mu.Unlock()
-		r.term, _, r.err = g.askTerms(false)
+		r.term, _, _, r.err = g.askTerms(false)
 		close(r.done)
 	}
 	<-r.done
@@ -57,10 +57,9 @@ func (g *Group) Confirm() (term uint64, err error) {
 // Clocks returns the wall clocks of at least a majority of the voters, each read during the
 // call, in Unix nanoseconds and ascending order; and the size of a majority.
 func (g *Group) Clocks() (clocks []int64, majority int, err error) {
-	_, clocks, err = g.askTerms(true)
-	_, needed := g.voters()
+	_, clocks, majority, err = g.askTerms(true)
 	slices.Sort(clocks)
-	return clocks, needed + 1, err
+	return clocks, majority, err
 }
 
 type termAnswer struct {
@@ -72,12 +71,13 @@ type termAnswer struct {
 // askTerms succeeds once a majority of the voters has answered that its term is exactly this
 // leader's. No later term can have had a leader before then. With everyone set, it asks all
 // of them and waits a moment for the rest.
-func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, err error) {
-	term, leading := g.Leading()
-	if !leading {
-		return 0, nil, ErrNotLeader
-	}
+func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, majority int, err error) {
+	term = g.readyTerm.Load()
 	unasked, needed := g.voters()
+	if !g.leads(term) { // Checked last, so that those are the voters of this term.
+		return 0, nil, 0, ErrNotLeader
+	}
+	majority = needed + 1
 	preferred := g.preferred.Load()
 	if i := slices.IndexFunc(unasked, func(m Member) bool { return m.Number == preferred }); i > 0 {
 		unasked[0], unasked[i] = unasked[i], unasked[0]
@@ -108,7 +108,7 @@ func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, err error)
 			}
 		case <-timer.C:
 			if !patient {
-				return 0, nil, ErrNotLeader
+				return 0, nil, 0, ErrNotLeader
 			}
 			patient = false
 			ask(len(unasked))
@@ -116,9 +116,9 @@ func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, err error)
 		}
 	}
 	if needed > 0 {
-		return 0, nil, ErrNotLeader
+		return 0, nil, 0, ErrNotLeader
 	}
-	return term, clocks, nil
+	return term, clocks, majority, nil
 }
 
 func (g *Group) askTerm(m Member, answers chan<- termAnswer) {

@@ -65,6 +65,7 @@ type Group struct {
 	raft      *raft.Raft
 	started   chan struct{} // Closed once raft is set. Raft's goroutines start before that.
 	transport *transport
+	log       watchedLog
 	ctx       context.Context
 	stop      context.CancelFunc
 	tasks     sync.WaitGroup
@@ -72,6 +73,7 @@ type Group struct {
 	applied   atomic.Uint64
 	readyTerm atomic.Uint64 // The last term in which this replica applied its own marker.
 	proposing sync.Mutex    // Held for each proposal, and for a handover.
+	receiving sync.Mutex    // Held from checking a leader's request until Raft has answered it.
 	contact   contact
 	preferred atomic.Uint64 // The number of the voter that last answered a round first.
 
@@ -93,12 +95,13 @@ func (h *Host) Start(cfg Config) (*Group, error) {
 	g := &Group{cfg: cfg, self: cfg.Self, host: h, matched: map[Member]progress{}, lastRound: finishedRound(), started: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.transport = newTransport(g)
+	g.log.LogStore = cfg.Storage.Log
 	g.contact.start()
 	if err := g.bootstrap(); err != nil {
 		return nil, err
 	}
 	var err error
-	g.raft, err = raft.NewRaft(g.raftConfig(), raftFSM{g}, cfg.Storage.Log, cfg.Storage.Votes, cfg.Storage.Snapshots, g.transport)
+	g.raft, err = raft.NewRaft(g.raftConfig(), raftFSM{g}, &g.log, cfg.Storage.Votes, cfg.Storage.Snapshots, g.transport)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +165,11 @@ func (g *Group) Close() {
 // entry of the terms before. Only Confirm can tell whether that is still so.
 func (g *Group) Leading() (term uint64, ok bool) {
 	term = g.readyTerm.Load()
-	return term, g.raft.State() == raft.Leader && g.raft.CurrentTerm() == term
+	return term, g.leads(term)
+}
+
+func (g *Group) leads(term uint64) bool {
+	return g.raft.State() == raft.Leader && g.raft.CurrentTerm() == term
 }
 
 // Applied returns the index of the last entry applied. Raft's own only means queued.

@@ -120,17 +120,25 @@ func (h *Host) serveSnapshot(conn *net.TCPConn) {
 }
 
 func (g *Group) installSnapshot(request *raft.InstallSnapshotRequest, data io.Reader) (*raft.InstallSnapshotResponse, error) {
-	// Raft would install a snapshot that arrives late, and so take the machine back in time.
-	if term := g.raft.CurrentTerm(); request.Term == term && request.LastLogIndex <= g.Applied() {
+	defer g.hearFrom(request.ID, request.Term)()
+	// Raft would install a snapshot that arrives late, and so take the machine and the list of
+	// members back in time.
+	if g.holds(request.LastLogIndex, request.LastLogTerm) {
 		_, err := io.Copy(io.Discard, data)
-		return &raft.InstallSnapshotResponse{Term: term, Success: true}, err
+		return &raft.InstallSnapshotResponse{Term: g.raft.CurrentTerm(), Success: true}, err
 	}
 	g.cfg.Log.Info("catching up from a snapshot", "index", request.LastLogIndex, "bytes", request.Size)
-	response, err := g.deliverFromLeader(request.ID, request.Term, request, data)
+	response, err := g.transport.deliver(request, data)
 	if err != nil {
 		return nil, err
 	}
 	return response.(*raft.InstallSnapshotResponse), nil
+}
+
+// holds reports whether this replica has the log up to a committed entry.
+func (g *Group) holds(index, term uint64) bool {
+	var entry raft.Log
+	return (g.log.GetLog(index, &entry) == nil && entry.Term == term) || index <= g.Applied()
 }
 
 func (g *Group) serveAppend(r *codec.Reader, reply peer.Replier) {
@@ -139,9 +147,10 @@ func (g *Group) serveAppend(r *codec.Reader, reply peer.Replier) {
 		reply.Fail(r.Err())
 		return
 	}
-	skipSnapshotted(request, g.cfg.Storage.Snapshots.Latest().Index)
 	go func() { // It ends with the group at the latest.
-		if response, err := g.deliverFromLeader(request.ID, request.Term, request, nil); err != nil {
+		defer g.hearFrom(request.ID, request.Term)()
+		skipSnapshotted(request, g.cfg.Storage.Snapshots.Latest().Index)
+		if response, err := g.transport.deliver(request, nil); err != nil {
 			reply.Fail(err)
 		} else {
 			reply.Send(encodeAppendResponse(response.(*raft.AppendEntriesResponse)), nil)
@@ -160,11 +169,15 @@ func skipSnapshotted(request *raft.AppendEntriesRequest, index uint64) {
 	request.PrevLogEntry, request.PrevLogTerm, request.Entries = 0, 0, request.Entries[covered:]
 }
 
-func (g *Group) deliverFromLeader(from []byte, term uint64, request raft.WithRPCHeader, data io.Reader) (raft.WithRPCHeader, error) {
+// hearFrom gives a leader's request its turn, so that no other changes the log or the snapshot
+// between the checks made here and Raft's.
+func (g *Group) hearFrom(from []byte, term uint64) (done func()) {
 	g.contact.begin()
-	response, err := g.transport.deliver(request, data)
-	if leader, news := g.contact.end(from, term, g.raft.CurrentTerm()); news {
-		g.noteLeader(leader, term)
+	g.receiving.Lock()
+	return func() {
+		g.receiving.Unlock()
+		if leader, news := g.contact.end(from, term, g.raft.CurrentTerm()); news {
+			g.noteLeader(leader, term)
+		}
 	}
-	return response, err
 }

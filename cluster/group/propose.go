@@ -48,7 +48,7 @@ type proposal struct {
 func (g *Group) Propose(term uint64, entry []byte) error {
 	g.proposing.Lock()
 	defer g.proposing.Unlock()
-	if g.ctx.Err() != nil || g.raft.State() != raft.Leader || g.raft.CurrentTerm() != term {
+	if g.ctx.Err() != nil || !g.leads(term) {
 		return ErrNotLeader
 	}
 	p := &proposal{term: term, id: rand.Uint64(), fate: make(chan error, 1)}

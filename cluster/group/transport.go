@@ -75,8 +75,7 @@ func (t *transport) persist(to Member, term uint64, call func() error) error {
 	g := t.group
 	for {
 		err := call()
-		if err == nil || g.raft.State() != raft.Leader || g.raft.CurrentTerm() != term ||
-			!slices.ContainsFunc(g.seats(), func(s Seat) bool { return s.Member == to }) {
+		if err == nil || !g.leads(term) || !slices.ContainsFunc(g.seats(), func(s Seat) bool { return s.Member == to }) {
 			return err
 		}
 		select {
@@ -89,6 +88,14 @@ func (t *transport) persist(to Member, term uint64, call func() error) error {
 
 func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	<-t.group.started
+	// Raft goes on reading the log for a moment after a later leader has begun to rewrite it.
+	// A request that mixed the two would pass the check of a follower still in the old term.
+	if t.group.raft.CurrentTerm() != request.Term {
+		return ErrNotLeader
+	}
+	if t.group.log.hung() {
+		return errDiskHung
+	}
 	to, part, rest := memberOf(id), *request, request.Entries
 	for {
 		n := 0

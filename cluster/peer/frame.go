@@ -67,6 +67,13 @@ func finish(frame codec.Writer, kind Kind, id uint32) []byte {
 	return frame.Buf
 }
 
+func checkLength(length, limit int64) error {
+	if length > limit {
+		return fmt.Errorf("a frame of %d bytes is over the limit of %d", length, limit)
+	}
+	return nil
+}
+
 // A frameReader reads frames of up to limit bytes, each into a buffer of its own.
 type frameReader struct {
 	r      io.Reader
@@ -79,8 +86,8 @@ func (fr *frameReader) read() (kind Kind, id uint32, payload []byte, err error) 
 		return 0, 0, nil, err
 	}
 	length := binary.LittleEndian.Uint32(fr.header[:])
-	if length > fr.limit {
-		return 0, 0, nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", length, fr.limit)
+	if err := checkLength(int64(length), int64(fr.limit)); err != nil {
+		return 0, 0, nil, err
 	}
 	payload = make([]byte, length)
 	_, err = io.ReadFull(fr.r, payload)

@@ -30,6 +30,7 @@ func newGossipTransport(n *Network) (*gossipTransport, error) {
 	}
 	t := &gossipTransport{network: n, udp: udp, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn)}
 	t.ctx, t.stop = context.WithCancel(n.ctx)
+	context.AfterFunc(n.ctx, func() { _ = udp.Close() }) // The network waits for readPackets.
 	n.HandleStream(streamGossip, t.serveStream)
 	n.tasks.Go(t.readPackets)
 	return t, nil

@@ -208,6 +208,10 @@ func send(conn *net.TCPConn, out *outbox.Outbox, frame []byte) {
 
 // Go starts a call without waiting. Done is called exactly once, and must not block.
 func (l *Link) Go(kind Kind, frame codec.Writer, done func(reply []byte, err error)) {
+	if err := checkLength(int64(len(frame.Buf)-headerBytes), maxFrameBytes); err != nil {
+		done(nil, err) // The peer would drop the link, and every other call on it.
+		return
+	}
 	var s *session
 	if l != nil && len(frame.Buf) > maxUrgentBytes {
 		s = l.bulk.session.Load()

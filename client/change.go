@@ -25,7 +25,7 @@ var (
 	// ErrRefused marks the error of a change that the cluster turned down. The error says why.
 	ErrRefused = errors.New("refused")
 	// ErrUncertain marks the error of a change that may have been started. A change is never
-	// sent twice: look at Jobs before asking again. After any other error, nothing has changed.
+	// sent twice: look at Jobs before asking again. After any other error, no job has started.
 	ErrUncertain = errors.New("the change may have been started")
 )
 

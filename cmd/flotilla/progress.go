@@ -92,7 +92,7 @@ func timeLeft(first, job api.Job, elapsed time.Duration) time.Duration {
 
 // jobFacts words what is known of a job's progress, with what matters most first.
 func jobFacts(job api.Job, left time.Duration) (facts []string) {
-	if job.TotalKeys > 0 {
+	if job.TotalKeys > 0 && job.State != api.JobCancelled { // Its copies may have been dropped.
 		facts = append(facts,
 			fmt.Sprintf("%d/%d keys", job.Keys, job.TotalKeys),
 			fmt.Sprintf("%s/%s", size(job.Bytes), size(job.TotalBytes)))
@@ -104,7 +104,7 @@ func jobFacts(job api.Job, left time.Duration) (facts []string) {
 		facts = append(facts, fmt.Sprintf("%d/%d slots", job.SlotsMoved, job.Slots))
 	}
 	if job.Waiting != "" {
-		facts = append(facts, "waiting: "+job.Waiting)
+		facts = append(facts, "waiting for "+job.Waiting)
 	}
 	return facts
 }

@@ -9,7 +9,7 @@ import (
 func TestParseGivesTheFewestRanges(t *testing.T) {
 	for text, want := range map[string]string{
 		"0-4000,5000":         "0-4000,5000",
-		" 5000 , 0 - 4000 ":   "0-4000,5000",
+		"5000 , 0 - 4000 ,7":  "0-4000,5000",
 		"10-20,15-30,31,7,7":  "7,10-31",
 		"16383,0-16383,08-09": "0-16383",
 	} {

@@ -59,6 +59,9 @@ func (k *KeySpec) fixed() bool { return k.Index > 0 && k.Keyword == "" && !k.Cou
 
 // locate finds k's keys, or reports that the arguments are malformed.
 func (k *KeySpec) locate(args [][]byte) (span, bool) {
+	if k.fixed() && k.Last < 0 && k.Index == len(args) { // Optional keys, such as PFMERGE's sources.
+		return span{}, true
+	}
 	switch {
 	case k.parse != nil:
 		return k.parse(args)

@@ -110,6 +110,7 @@ func TestKeysAgreeWithRedis(t *testing.T) {
 			}
 		}
 	}
+	cases["PFMERGE 1"] = "1" // Redis names no key here, though it writes that one.
 	requireKeys(t, cases)
 }
 

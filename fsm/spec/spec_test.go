@@ -105,6 +105,7 @@ func TestAppendKeysFindsWhatTheHandlerUses(t *testing.T) {
 		"XREADGROUP NOACK GROUP g streams STREAMS a >": "a",
 		"XREAD STREAMS a b 0":                          "",
 		"ZUNION 1x a":                                  "",
+		"PFMERGE a":                                    "a",
 		"SPUBLISH a hello":                             "a",
 		"SSUBSCRIBE a b":                               "a b",
 	})

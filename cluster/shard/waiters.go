@@ -143,9 +143,13 @@ func (ws *waiters) wanted(batches []*Batch) map[fsm.WaitKey]int {
 					continue
 				}
 				keys = cmd.Spec.AppendKeys(keys[:0], cmd.Args)
+				weight := len(cmd.Args)
+				if len(keys) > 1 && cmd.Spec.Categories&(spec.CatBlocking|spec.CatList) == 0 || cmd.Spec.Categories&spec.CatDangerous != 0 {
+					weight = maxWaiterBytes // It may bring a whole collection, as RENAME or SORT does.
+				}
 				for _, key := range keys {
 					if ws.queues[fsm.WaitKey{DB: cmd.DB, Key: string(key)}] != nil {
-						counts[fsm.WaitKey{DB: cmd.DB, Key: string(key)}] += len(cmd.Args)
+						counts[fsm.WaitKey{DB: cmd.DB, Key: string(key)}] += weight
 					}
 				}
 			}

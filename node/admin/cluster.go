@@ -179,7 +179,7 @@ func (a *Admin) clusterKeySlot(out *resp.Writer, args [][]byte) error {
 
 func (a *Admin) checkNode(id []byte) error {
 	if a.cluster.Layout().State.Node(peer.NodeID(id)) == nil {
-		return resp.Error("ERR Unknown node " + spec.Quote(id, 128))
+		return resp.Error("ERR Unknown node " + strings.Trim(spec.Quote(id, 128), "'"))
 	}
 	return nil
 }

@@ -14,25 +14,59 @@ import (
 const (
 	errUnblocked   resp.Error = "UNBLOCKED client unblocked via CLIENT UNBLOCK"
 	errBlockingBig resp.Error = "ERR a blocking command is limited to 256 KiB"
-	// copiesInterval is how often WAIT looks for copies beyond the majority.
-	copiesInterval = 5 * time.Millisecond
+	// WAIT looks for copies beyond the majority often at first, and then ever more rarely.
+	minCopiesInterval = time.Millisecond
+	maxCopiesInterval = 250 * time.Millisecond
+	// unblockTimeout is how long CLIENT UNBLOCK and KILL wait for an attempt that is in flight.
+	unblockTimeout = time.Second
 )
 
 func init() {
 	register(map[string]handler{"wait": {run: (*Conn).wait}, "waitaof": {run: (*Conn).waitAOF}})
 }
 
+// A suspension is a connection's wait in a blocking command.
+type suspension struct {
+	cancel  context.CancelCauseFunc
+	resumed chan struct{}
+}
+
+// unblock ends the waits of connections, and reports whether there were any. It lets them
+// withdraw first, or they could still take what the caller goes on to push.
+func unblock(reason error, conns ...*Conn) bool {
+	var ended []*suspension
+	for _, c := range conns {
+		if s := c.swapSuspension(nil); s != nil {
+			s.cancel(reason)
+			ended = append(ended, s)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), unblockTimeout)
+	defer cancel()
+	for _, s := range ended {
+		select {
+		case <-s.resumed:
+		case <-ctx.Done():
+		}
+	}
+	return len(ended) > 0
+}
+
 // suspend sends the replies so far, and returns a context that ends when the client hangs up
 // or is unblocked. Resume returns the error that the command should then give, if any.
+// The command's arguments do not outlive the call.
 func (c *Conn) suspend() (_ context.Context, resume func() error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	c.setUnblock(cancel)
+	resumed := make(chan struct{})
+	c.swapSuspension(&suspension{cancel, resumed})
+	c.shedLargeBuffer()
 	c.noteRefusals()
 	c.flush()
 	stopWatching := c.watchForHangUp(func() { cancel(errGone) })
 	return ctx, func() error {
+		c.swapSuspension(nil)
+		close(resumed)
 		stopWatching()
-		c.setUnblock(nil)
 		c.holdPushes()
 		cancel(nil)
 		if errors.Is(context.Cause(ctx), errUnblocked) {
@@ -45,16 +79,20 @@ func (c *Conn) suspend() (_ context.Context, resume func() error) {
 
 var errGone = errors.New("the client has gone")
 
-func (c *Conn) setUnblock(unblock func(error)) {
+func (c *Conn) swapSuspension(s *suspension) (old *suspension) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.unblock = unblock
+	old, c.suspension = c.suspension, s
+	return old
 }
 
 // block runs a command that may wait for a key.
 func (c *Conn) block(request fsm.Request) error {
 	if request.Size() > shard.MaxBlockingBytes {
 		return errBlockingBig
+	}
+	if c.largeSeat { // The arguments would keep the large buffer alive.
+		request.Cmds[0].Args = fsm.CloneArgs(request.Cmds[0].Args)
 	}
 	resume := func() error { return nil }
 	outcome := c.pipeline.Block(request, func() <-chan struct{} {
@@ -122,11 +160,18 @@ func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err err
 	}
 	ctx, resume := c.suspend()
 	started := time.Now()
-	for ticks := time.Tick(copiesInterval); int64(copies) < wanted && ctx.Err() == nil; copies = c.pipeline.Copies() {
-		if millis > 0 && time.Since(started).Milliseconds() >= millis {
+	for ; int64(copies) < wanted && ctx.Err() == nil; copies = c.pipeline.Copies() {
+		waited := time.Since(started)
+		pause := min(max(waited/4, minCopiesInterval), maxCopiesInterval)
+		if left := millis - waited.Milliseconds(); millis > 0 && left <= 0 {
 			break
+		} else if millis > 0 && left < pause.Milliseconds() {
+			pause = time.Duration(left) * time.Millisecond
 		}
-		<-ticks
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
 	}
 	return copies, resume()
 }

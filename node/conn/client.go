@@ -66,7 +66,7 @@ func (c *Conn) describe() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, flags, last, output := &c.shown, "", "NULL", c.outbox.Queued()+len(c.pushed.Buf)
-	for i, set := range []bool{c.subscribed.Load(), s.queued >= 0, c.unblock != nil} {
+	for i, set := range []bool{c.subscribed.Load(), s.queued >= 0, c.suspension != nil} {
 		if set {
 			flags += "Pxb"[i : i+1]
 		}
@@ -108,7 +108,7 @@ func typeFilter(name []byte) (filter, error) {
 	case "master", "replica", "slave":
 		return func(*Conn) bool { return false }, nil
 	}
-	return nil, resp.Error("ERR Unknown client type '" + spec.Quote(name, maxLabelBytes) + "'")
+	return nil, resp.Error("ERR Unknown client type " + spec.Quote(name, maxLabelBytes))
 }
 
 func (s *Server) matching(filters ...filter) []*Conn {
@@ -117,28 +117,34 @@ func (s *Server) matching(filters ...filter) []*Conn {
 	})
 }
 
-func (c *Conn) clientList(args [][]byte) (err error) {
-	pick := func(*Conn) bool { return true }
+func (c *Conn) clientList(args [][]byte) error {
+	var listed []*Conn
 	switch {
 	case len(args) == 4 && is(args[2], "type"):
-		if pick, err = typeFilter(args[3]); err != nil {
+		pick, err := typeFilter(args[3])
+		if err != nil {
 			return err
 		}
+		listed = c.server.matching(pick)
 	case len(args) > 3 && is(args[2], "id"):
-		ids := map[int64]bool{}
+		seen := map[int64]bool{} // Repeats would let a short request ask for a huge reply.
 		for _, arg := range args[3:] {
 			id, ok := resp.ParseInt(arg)
-			if ids[id] = true; !ok {
+			if !ok {
 				return resp.Error("ERR Invalid client ID")
 			}
+			if other := c.server.find(id); other != nil && !seen[id] {
+				listed, seen[id] = append(listed, other), true
+			}
 		}
-		pick = func(other *Conn) bool { return ids[other.id] }
-	case len(args) != 2:
+	case len(args) == 2:
+		listed = c.server.all()
+	default:
 		return errSyntax
 	}
 	c.show()
 	var lines strings.Builder
-	for _, other := range c.server.matching(pick) {
+	for _, other := range listed {
 		lines.WriteString(other.describe())
 	}
 	c.out.Verbatim(lines.String())
@@ -179,7 +185,7 @@ func (c *Conn) clientSetInfo(args [][]byte) error {
 	if is(args[2], "lib-ver") {
 		field = &c.shown.libVersion
 	} else if !is(args[2], "lib-name") {
-		return resp.Error("ERR Unrecognized option '" + spec.Quote(args[2], maxLabelBytes) + "'")
+		return resp.Error("ERR Unrecognized option " + spec.Quote(args[2], maxLabelBytes))
 	}
 	if err := checkLabel(string(args[2]), args[3]); err != nil {
 		return err
@@ -213,6 +219,7 @@ func (c *Conn) clientKill(args [][]byte) error {
 		victim.kill()
 		c.closing = c.closing || victim == c
 	}
+	unblock(errGone, victims...)
 	switch {
 	case !oldForm:
 		c.out.Int(len(victims))
@@ -251,7 +258,7 @@ func (c *Conn) killFilter(name string, arg []byte) (filter, error) {
 	case name == "laddr":
 		return func(other *Conn) bool { return other.socket.LocalAddr().String() == string(arg) }, nil
 	case name == "user" && checkUser(arg) != nil:
-		return nil, resp.Error("ERR No such user '" + spec.Quote(arg, maxLabelBytes) + "'")
+		return nil, resp.Error("ERR No such user " + spec.Quote(arg, maxLabelBytes))
 	case name == "user", name == "skipme" && is(arg, "no"):
 		return func(*Conn) bool { return true }, nil
 	case name == "skipme" && is(arg, "yes"):
@@ -274,15 +281,7 @@ func (c *Conn) clientUnblock(args [][]byte) error {
 	if !ok {
 		return errNotInteger
 	}
-	unblocked := false
-	for _, other := range c.server.matching(func(other *Conn) bool { return other.id == id }) {
-		other.mu.Lock()
-		if unblocked = other.unblock != nil; unblocked {
-			other.unblock(reason)
-			other.unblock = nil
-		}
-		other.mu.Unlock()
-	}
-	c.out.Flag(unblocked)
+	other := c.server.find(id)
+	c.out.Flag(other != nil && unblock(reason, other))
 	return nil
 }

@@ -41,9 +41,9 @@ type Conn struct {
 
 	killed, subscribed atomic.Bool
 	// mu guards what other goroutines see.
-	mu      sync.Mutex
-	shown   shown
-	unblock func(error) // Set while the connection is blocked.
+	mu         sync.Mutex
+	shown      shown
+	suspension *suspension // Set while the connection is blocked.
 	pushes
 }
 
@@ -130,17 +130,18 @@ func (c *Conn) dispatch(args [][]byte) {
 		// A web page can make a browser send commands here, in the body of a request.
 		c.server.log.Warn("closing a connection that sent HTTP to the client port", "client", c.socket.RemoteAddr())
 		c.closing = true
-	case err != nil && c.transaction != nil && spec.Lookup(args) == spec.Named("exec"):
-		c.abort(err)
+		return
 	case err != nil:
-		c.reject(err)
 	case c.backend == nil && !c.attach():
 		c.reject(errLoading)
 	default:
 		c.last = command
-		if err := c.run(command, args); err != nil {
-			c.reject(err)
-		}
+		err = c.run(command, args)
+	}
+	if err != nil && is(args[0], "exec") {
+		c.abort(err)
+	} else if err != nil {
+		c.reject(err)
 	}
 }
 
@@ -162,6 +163,7 @@ func (c *Conn) reject(err error) {
 	if c.transaction != nil {
 		c.transaction.doom()
 	}
+	c.sendIfFull()
 }
 
 // run runs a command, queues it in the transaction, or adds it to the pipeline.
@@ -183,6 +185,7 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	default:
 		c.runPipeline() // Whatever has no key waits for all before it.
 		c.runAlone(cmd, slot)
+		c.holdPushes()
 	}
 	return nil
 }

@@ -75,6 +75,15 @@ func (c *Conn) leaveLargeSeat() {
 	}
 }
 
+// shedLargeBuffer gives up the seat of a large request that is over, before a wait that may
+// never end.
+func (c *Conn) shedLargeBuffer() {
+	if c.largeSeat && c.reader.wantedSize() <= largeRequestBytes {
+		c.reader.room()
+		c.leaveLargeSeat()
+	}
+}
+
 // readAhead adds to c.ahead what read gives, until that fails or there is no more room.
 func (c *Conn) readAhead(read func([]byte) (int, error)) error {
 	for len(c.ahead) < maxAheadBytes {

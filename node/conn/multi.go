@@ -95,6 +95,7 @@ func (c *Conn) endTransaction() { c.transaction, c.watches = nil, watches{} }
 
 // abort answers an EXEC that is itself invalid.
 func (c *Conn) abort(err error) {
+	c.runPipeline()
 	c.endTransaction()
 	c.out.Error(resp.Error("EXECABORT Transaction discarded because of: " + string(bytes.TrimPrefix([]byte(err.Error()), []byte("ERR ")))))
 }

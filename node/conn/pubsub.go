@@ -132,7 +132,6 @@ func (c *Conn) subscribe(kind hub.Kind, names [][]byte) error {
 
 	for _, arg := range names {
 		name := string(arg)
-		c.server.hub.Subscribe(c, kind, name)
 		c.mu.Lock()
 		if _, has := c.topics[kind][name]; !has {
 			c.topics[kind][name] = struct{}{}
@@ -140,6 +139,10 @@ func (c *Conn) subscribe(kind hub.Kind, names [][]byte) error {
 		}
 		c.confirm(&c.out, kind, "subscribe", arg)
 		c.mu.Unlock()
+		c.server.hub.Subscribe(c, kind, name) // Last, so that an eviction finds the topic here.
+		if kind == hub.Sharded {
+			c.server.evictIfMoved(c.backend.cluster, name) // It may have, since Locate.
+		}
 	}
 	return nil
 }
@@ -156,10 +159,7 @@ func (c *Conn) unsubscribe(kind hub.Kind, names [][]byte) error {
 	for _, name := range names {
 		c.server.hub.Unsubscribe(c, kind, string(name))
 		c.mu.Lock()
-		if c.transaction == nil { // No message may follow the confirmation.
-			c.out.Raw(c.pushed.Buf)
-			c.pushed.Truncate(0)
-		}
+		c.movePushes() // No message may follow the confirmation.
 		c.forgetTopic(kind, string(name))
 		c.confirm(&c.out, kind, "unsubscribe", name)
 		c.mu.Unlock()
@@ -253,7 +253,26 @@ func (c *Conn) sendPushes() {
 	}
 }
 
-func (c *Conn) holdPushes()    { c.updatePushes(func() { c.held = true }) }
+// movePushes puts the waiting messages before the next reply, unless that is inside EXEC's.
+// The caller holds c.mu.
+func (c *Conn) movePushes() {
+	if c.transaction == nil && len(c.pushed.Buf) > 0 {
+		c.out.Raw(c.pushed.Buf)
+		if c.pushed.Truncate(0); cap(c.pushed.Buf) > sendBytes {
+			c.pushed.Buf = nil
+		}
+	}
+}
+
+// holdPushes keeps later messages back, and lets no reply overtake the earlier ones. It is
+// called between replies.
+func (c *Conn) holdPushes() {
+	c.updatePushes(func() {
+		c.held = true
+		c.movePushes()
+	})
+}
+
 func (c *Conn) releasePushes() { c.updatePushes(func() { c.held = false }) }
 
 func (c *Conn) stopPushes() {
@@ -279,15 +298,20 @@ func (s *Server) followShardedChannels(cl *cluster.Cluster) {
 	for {
 		changed := cl.Changed()
 		for _, name := range s.hub.Names(hub.Sharded, nil) {
-			if leader, _ := cl.Leader(cl.Layout().RouteOf(slots.Of([]byte(name)))); leader != cl.Self() {
-				s.hub.Evict(hub.Sharded, name)
-			}
+			s.evictIfMoved(cl, name)
 		}
 		select {
 		case <-changed:
 		case <-s.stopping:
 			return
 		}
+	}
+}
+
+func (s *Server) evictIfMoved(cl *cluster.Cluster, channel string) {
+	route := cl.Layout().RouteOf(slots.Of([]byte(channel)))
+	if leader, _ := cl.Leader(route); leader != cl.Self() && !route.Ready() {
+		s.hub.Evict(hub.Sharded, channel)
 	}
 }
 

@@ -116,6 +116,13 @@ func (s *Server) forget(c *Conn) {
 	delete(s.conns, c.id)
 }
 
+// find returns the connection with an id, or nil.
+func (s *Server) find(id int64) *Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.conns[id]
+}
+
 // all returns the connections, oldest first.
 func (s *Server) all() []*Conn {
 	s.mu.Lock()
@@ -131,7 +138,7 @@ func (s *Server) Stats() admin.ClientStats {
 	for _, c := range s.all() {
 		c.mu.Lock()
 		stats.Connected++
-		if c.unblock != nil {
+		if c.suspension != nil {
 			stats.Blocked++
 		}
 		if c.subscribed.Load() {

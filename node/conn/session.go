@@ -71,7 +71,10 @@ func (c *Conn) reset([][]byte) error {
 
 func (c *Conn) setProto(proto resp.Proto) {
 	c.out.Proto = proto
-	c.updatePushes(func() { c.pushed.Proto = proto })
+	c.updatePushes(func() {
+		c.movePushes()
+		c.pushed.Proto = proto
+	})
 }
 
 func parseDB(arg []byte) (uint8, error) {
@@ -140,7 +143,7 @@ func (c *Conn) hello(args [][]byte) error {
 			}
 			name, options = string(options[1]), options[2:]
 		default:
-			return resp.Error("ERR Syntax error in HELLO option '" + spec.Quote(options[0], maxLabelBytes) + "'")
+			return resp.Error("ERR Syntax error in HELLO option " + spec.Quote(options[0], maxLabelBytes))
 		}
 	}
 	if err := checkUser(user); err != nil {

@@ -223,7 +223,7 @@ func (c *Conn) Deliver(kind hub.Kind, pattern []byte, m *commands.Message) {
 	if len(c.pushed.Buf)+c.outbox.Queued() > maxPushBytes {
 		c.server.log.Warn("closing a subscriber that has fallen too far behind", "client", c.socket.RemoteAddr())
 		c.pushEnded, c.pushed.Buf = true, nil
-		go c.socket.Close() //nolint:errcheck // It may wait for a read, and the publisher must not.
+		go c.socket.Close() // It may wait for a read, and the publisher must not.
 		return
 	}
 	if kind == hub.Pattern {

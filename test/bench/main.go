@@ -22,16 +22,18 @@ type options struct {
 	dir                      string
 }
 
-var suites = map[string]func(options) error{"strings": stringsSuite, "types": typesSuite, "memory": memorySuite}
+var suites = map[string]func(options) error{
+	"strings": stringsSuite, "types": typesSuite, "memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite,
+}
 
 func main() {
 	var o options
-	flag.StringVar(&o.suites, "suite", "strings,types,memory", "the suites to run, with commas between them")
+	flag.StringVar(&o.suites, "suite", "strings,types,memory,reshard,idle", "the suites to run, with commas between them")
 	flag.StringVar(&o.rows, "rows", "", "run only the rows whose names contain this `text`")
 	flag.StringVar(&o.only, "only", "", "measure one side alone: flotilla or redis")
 	flag.StringVar(&o.addr, "addr", "", "measure the running cluster at `host:port` alone; overwrites and deletes keys under bench:")
-	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s for strings, 400ms for types)")
-	flag.IntVar(&o.rounds, "rounds", 3, "rounds for each figure, of which the median is shown")
+	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s for strings, 400ms for types, 5s for idle)")
+	flag.IntVar(&o.rounds, "rounds", 3, "rounds for each figure of strings and types, of which the median is shown")
 	flag.IntVar(&o.pipeline, "pipeline", 16, "ops in a round trip, in the types suite")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the amount of data")
 	flag.StringVar(&o.dir, "dir", "", "where to keep the servers' files, which should be a real disk (default the temporary folder)")
@@ -75,13 +77,13 @@ func (o options) validate() ([]string, error) {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case slices.ContainsFunc(names, func(name string) bool { return suites[name] == nil }):
-		return nil, errors.New("-suite takes strings, types and memory")
+		return nil, errors.New("-suite takes strings, types, memory, reshard and idle")
 	case !slices.Contains([]string{"", "flotilla", "redis"}, o.only):
 		return nil, errors.New("-only takes flotilla or redis")
 	case o.rounds < 1 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:
 		return nil, errors.New("-rounds, -pipeline, -scale and -duration must be positive")
-	case o.addr != "" && slices.Contains(names, "memory"):
-		return nil, errors.New("the memory suite needs fresh servers: with -addr, give -suite strings,types")
+	case o.addr != "" && slices.ContainsFunc(names, func(name string) bool { return name != "strings" && name != "types" }):
+		return nil, errors.New("memory, reshard and idle need fresh servers: with -addr, give -suite strings,types")
 	}
 	return names, nil
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/flotilla-kv/flotilla/test/harness"
 )
 
-// Servers are idle when together they use at most idleTicks, of 10 ms each, in idleWindow.
+// tick is the unit of CPU time in /proc.
+const tick = 10 * time.Millisecond
+
+// Servers are idle when together they use at most idleTicks in idleWindow.
 const (
 	idleWindow = 100 * time.Millisecond
 	idleTicks  = 2
@@ -33,6 +36,27 @@ func awaitIdle(pids []int) error {
 		}
 		return err
 	})
+}
+
+// cpuPercents returns the share of one core that each process uses over the coming window.
+func cpuPercents(pids []int, window time.Duration) ([]float64, error) {
+	before, start := make([]int, len(pids)), time.Now()
+	for i := range pids {
+		var err error
+		if before[i], err = cpuTicks(pids[i : i+1]); err != nil {
+			return nil, err
+		}
+	}
+	time.Sleep(window)
+	percents := make([]float64, len(pids))
+	for i := range pids {
+		after, err := cpuTicks(pids[i : i+1])
+		if err != nil {
+			return nil, err
+		}
+		percents[i] = 100 * float64(after-before[i]) * tick.Seconds() / time.Since(start).Seconds()
+	}
+	return percents, nil
 }
 
 func cpuTicks(pids []int) (total int, err error) {

@@ -27,6 +27,8 @@ var redisClusterArgs = []string{
 	"--repl-diskless-sync-delay", "0",
 	// A replica that falls behind must not be dropped, which would spare Redis its work.
 	"--client-output-buffer-limit", "replica 0 0 0",
+	// A master that gives away its last slot stays one, rather than copy the whole of another.
+	"--cluster-allow-replica-migration", "no",
 }
 
 func startStandaloneRedis(dir string) (*target, error) {
@@ -64,7 +66,7 @@ func startRedisCluster(dir string) (*target, error) {
 	if err != nil {
 		return nil, errors.Join(err, c.stop())
 	}
-	return &target{masters: masters, pids: pids, caughtUp: c.awaitCaughtUp, stop: c.stop}, nil
+	return &target{masters: masters, pids: pids, caughtUp: c.awaitCaughtUp, stop: c.stop, move: c.move}, nil
 }
 
 func (c redisCluster) stop() (err error) {

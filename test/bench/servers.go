@@ -17,6 +17,8 @@ type target struct {
 	// caughtUp waits until every copy has every write.
 	caughtUp func() error
 	stop     func() error
+	// move is set only for a cluster that was started here.
+	move mover
 }
 
 // settle waits until the servers have finished the work that their last load left them.
@@ -44,12 +46,18 @@ func (start starter) with(o options, use func(*target) error) error {
 	return errors.Join(use(t), t.stop())
 }
 
-func startFlotilla(dir string) (*target, error) {
-	cluster, err := harness.Launch(filepath.Join(dir, "flotilla"), harness.Config{Nodes: 3, Shards: 3})
+const usualShards = 3
+
+func flotillaWith(shards int) starter {
+	return func(dir string) (*target, error) { return startFlotilla(dir, shards) }
+}
+
+func startFlotilla(dir string, shards int) (*target, error) {
+	cluster, err := harness.Launch(filepath.Join(dir, "flotilla"), harness.Config{Nodes: 3, Shards: shards})
 	if err != nil {
 		return nil, err
 	}
-	t := &target{caughtUp: cluster.WaitSettled}
+	t := &target{caughtUp: cluster.WaitSettled, move: flotillaMover(cluster.Nodes[0].Addr)}
 	t.stop = func() error {
 		if err := cluster.Close(); err != nil {
 			return fmt.Errorf("%w\n%s", err, cluster.Logs())
@@ -90,7 +98,7 @@ func (o options) sides(redis starter) (ours, theirs starter) {
 	case o.only == "redis":
 		return absent, redis
 	case o.only == "flotilla":
-		return startFlotilla, absent
+		return flotillaWith(usualShards), absent
 	}
-	return startFlotilla, redis
+	return flotillaWith(usualShards), redis
 }

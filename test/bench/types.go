@@ -13,9 +13,13 @@ import (
 const typesNote = `
 Every row has %v. Small is %d keys of %d members (1024 bits); big is a key of %d on each master.
 "share" is the row's ratio to plain Redis over that of SET, for a write, or GET, for a read.
-Redis logs no write that changes nothing: half of the SETBITs, and nearly every PFADD on a big key.`
+Redis logs no write that changes nothing: half of the SETBITs, and nearly every PFADD on a big key.
+Pub/sub counts deliveries, up to the last: every master has publishers, and subscribers that get every message.`
 
-const typesKeys = 20_000
+const (
+	typesKeys            = 20_000
+	subscribersPerMaster = 4
+)
 
 func typesSuite(o options) error {
 	o.duration = cmp.Or(o.duration, 400*time.Millisecond)
@@ -50,7 +54,16 @@ func (o options) typeRows(c crowd) (datasets []dataset) {
 		r.writes = true
 		datasets = append(datasets, dataset{keys: o.spread("other", typesKeys), rows: []row{r}})
 	}
-	return datasets
+	return append(datasets, pubSub(c))
+}
+
+func pubSub(c crowd) dataset {
+	publish := c.sending(load.Parse("PUBLISH <key>", value(64)))
+	publish.Subscribers = subscribersPerMaster
+	return dataset{
+		keys: func(masters []load.Master) load.Keys { return load.OnePerMaster(masters, "bench:channel:") },
+		rows: []row{{name: fmt.Sprintf("pub/sub, %d subscribers on each master", subscribersPerMaster), load: publish}},
+	}
 }
 
 func (k kind) dataset(size string, keys func([]load.Master) load.Keys, c crowd) dataset {

@@ -106,3 +106,16 @@ func pick(masters []Master, prefix string, count, limit int) Keys {
 	}
 	return keys
 }
+
+// At returns the names of the keys that the master at addr serves.
+func (k Keys) At(addr string) (names []string) {
+	for _, s := range k.shares {
+		if s.addr != addr {
+			continue
+		}
+		for _, n := range s.numbers {
+			names = append(names, string(appendName(nil, k.prefix, n, numberDigits)))
+		}
+	}
+	return names
+}

@@ -1,7 +1,7 @@
 // Package load generates load for any server that speaks the Redis protocol.
 //
 // It is meant to share a small machine with the servers, so it allocates nothing for an
-// operation. It follows no redirect and retries nothing: an error or a null in any reply fails
+// operation. Only Follow follows redirects. Any other error, or a null, in any reply fails
 // the run, so that no figure is ever made of failures.
 package load
 
@@ -29,6 +29,9 @@ type Load struct {
 	Members int
 	// Trailer, such as WAITAOF, ends every pipeline and is not counted as an op.
 	Trailer Op
+	// Subscribers, for a cycle of PUBLISH, is how many on each master listen to all the keys as
+	// channels. Each must get every message, and the rate is then of deliveries.
+	Subscribers int
 }
 
 // A Result is what a run measured.
@@ -56,23 +59,32 @@ func newHistogram() *hdrhistogram.Histogram {
 // theirs. Were the load to thin out, the last clients would measure something else: Redis's
 // WAITAOF takes up to a second when no other client's follows it.
 func (l Load) Run(keys Keys, d time.Duration) (Result, error) {
+	if l.Subscribers > 0 {
+		return l.broadcast(keys, d)
+	}
+	result, _, err := l.run(keys, d)
+	return result, err
+}
+
+// run also returns when the load began.
+func (l Load) run(keys Keys, d time.Duration) (Result, time.Time, error) {
 	if l.Clients < 1 || l.Pipeline < 1 || len(l.Cycle) == 0 || len(keys.shares) == 0 {
-		return Result{}, errors.New("load: a run needs a client, a pipeline, an op and a key")
+		return Result{}, time.Time{}, errors.New("load: a run needs a client, a pipeline, an op and a key")
 	}
 	clients := make([]*client, l.Clients)
 	for i := range clients {
 		s := keys.shares[i%len(keys.shares)]
 		c, err := dial(s.addr)
 		if err != nil {
-			return Result{}, err
+			return Result{}, time.Time{}, err
 		}
 		defer c.Close()
 		if err := c.allow(d); err != nil {
-			return Result{}, err
+			return Result{}, time.Time{}, err
 		}
 		// Once it answers, the server has done the work of accepting the connection.
 		if _, err := c.exchange(compile(Parse("PING")).tail, 1); err != nil {
-			return Result{}, err
+			return Result{}, time.Time{}, err
 		}
 		clients[i] = l.newClient(c, keys.prefix, s.numbers)
 	}
@@ -84,7 +96,7 @@ func (l Load) Run(keys Keys, d time.Duration) (Result, error) {
 		group.Go(func() error { return c.run(r) })
 	}
 	if err := group.Wait(); err != nil {
-		return Result{}, err
+		return Result{}, time.Time{}, err
 	}
 	result := Result{Micros: newHistogram()}
 	for _, c := range clients {
@@ -92,7 +104,7 @@ func (l Load) Run(keys Keys, d time.Duration) (Result, error) {
 		result.Ops += c.ops
 		result.Micros.Merge(c.micros)
 	}
-	return result, nil
+	return result, r.start, nil
 }
 
 // A round is what the clients of one run share.

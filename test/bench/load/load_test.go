@@ -43,6 +43,13 @@ func TestAgainstACluster(t *testing.T) {
 		assert.Positive(t, result.Rate)
 		assert.LessOrEqual(t, result.Rate, float64(result.Ops)/brief.Seconds())
 	})
+	t.Run("followers with a wrong slot map apply each op once", func(t *testing.T) {
+		wrong := Standalone(masters[0].Addr)
+		result, err := once("INCR <key>").Follow(wrong, Spread(wrong, "follow:", count), func() error { time.Sleep(brief); return nil })
+		require.NoError(t, err)
+		assert.Positive(t, result.Ops)
+		assert.Equal(t, result.Ops, sum(t, "GET", "follow:"))
+	})
 	t.Run("a fill gives every key every member", func(t *testing.T) {
 		const members = 2*membersPerCommand + 1
 		keys := Spread(masters, "set:", count)

@@ -138,7 +138,7 @@ func pfcount(c *Ctx, args [][]byte) error {
 		err = c.Charge(len(sketch), 1)
 	}
 	if err == nil && sketch != nil {
-		count, err = sketch.Count()
+		count, err = sketch.RememberedCount(uint64(c.Config.Seed))
 	}
 	c.Out.Int64(count)
 	return err

@@ -35,9 +35,8 @@ type Conn struct {
 	emit     func(*route.Outcome)
 	keys     [][]byte // Scratch space.
 	session
-	commands  int64 // Not yet added to the server's count.
-	forgiveAt int64 // See route.Pipeline.Forgive. Zero if nothing is being refused.
-	closing   bool
+	commands int64 // Not yet added to the server's count.
+	closing  bool
 
 	killed, subscribed atomic.Bool
 	// mu guards what other goroutines see.
@@ -96,10 +95,9 @@ func (c *Conn) interrupt() {
 // runCommands takes every complete command that has arrived.
 func (c *Conn) runCommands() {
 	for !c.closing {
-		if c.forgiveAt != 0 && c.reader.consumed >= c.forgiveAt {
+		if c.pipeline != nil && c.pipeline.Forgivable(c.reader.consumed) {
 			c.runPipeline()
-			c.pipeline.Forgive()
-			c.forgiveAt = 0
+			c.pipeline.Forgive(c.reader.consumed)
 		}
 		args, err := c.reader.next()
 		switch {
@@ -116,9 +114,9 @@ func (c *Conn) runCommands() {
 
 // noteRefusals makes refusals last for all the commands that have arrived by now.
 func (c *Conn) noteRefusals() {
-	if c.forgiveAt == 0 && c.pipeline != nil && c.pipeline.Refusing() {
+	if c.pipeline != nil && c.pipeline.HasNewRefusals() {
 		c.readArrived()
-		c.forgiveAt = c.reader.consumed + int64(c.reader.pending()+len(c.ahead))
+		c.pipeline.RefuseUntil(c.reader.consumed + int64(c.reader.pending()+len(c.ahead)))
 	}
 }
 
@@ -177,17 +175,19 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 		return resp.Error("ERR Can't execute '" + command.Name +
 			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
 	case c.transaction != nil && !handlers[command.ID].neverQueued:
-		return c.enqueue(cmd, slot)
+		err = c.enqueue(cmd, slot)
 	case command.Scope == spec.ScopeSlot && slot != fsm.NoSlot && !command.MayBlock(args):
-		if c.pipeline.Add(cmd, slot, c.out.Proto); c.pipeline.Full() {
-			c.runPipeline()
-		}
+		c.pipeline.Add(cmd, slot, c.out.Proto)
+	case handlers[command.ID].join != nil && handlers[command.ID].join(c):
 	default:
 		c.runPipeline() // Whatever has no key waits for all before it.
 		c.runAlone(cmd, slot)
 		c.holdPushes()
 	}
-	return nil
+	if c.pipeline.Full() {
+		c.runPipeline()
+	}
+	return err
 }
 
 // runAlone runs one command to its end, and writes its reply.
@@ -249,7 +249,9 @@ func (c *Conn) writeOutcome(o *route.Outcome) {
 
 // A handler runs a command of the scope ScopeConn.
 type handler struct {
-	run             func(c *Conn, args [][]byte) error
+	run func(c *Conn, args [][]byte) error
+	// join, if set, may put the command in the pipeline instead, and reports whether it has.
+	join            func(c *Conn) bool
 	neverQueued     bool // It runs at once, even after MULTI.
 	whileSubscribed bool // A RESP2 subscriber may use it.
 }

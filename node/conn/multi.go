@@ -14,10 +14,12 @@ import (
 
 const errTransactionBig resp.Error = "ERR the transaction, with its watched keys, is larger than the limit of 48 MiB or 2097152 arguments"
 
+var replyOK, replyQueued = []byte("+OK\r\n"), []byte("+QUEUED\r\n")
+
 func init() {
 	register(map[string]handler{
-		"multi":   {run: (*Conn).multi, neverQueued: true},
-		"exec":    {run: (*Conn).exec, neverQueued: true},
+		"multi":   {join: (*Conn).begin, run: (*Conn).nestedMulti, neverQueued: true},
+		"exec":    {join: (*Conn).execPlain, run: (*Conn).exec, neverQueued: true},
 		"discard": {run: (*Conn).discard, neverQueued: true},
 		"watch":   {run: (*Conn).watch, neverQueued: true},
 		"unwatch": {run: (*Conn).unwatch},
@@ -30,6 +32,7 @@ type transaction struct {
 	cmds   []fsm.Cmd
 	db     uint8 // As the SELECTs queued so far will leave it.
 	doomed bool
+	mixed  bool // Some command is not simply for the slot's shard.
 }
 
 // watches are the keys that a connection watches.
@@ -56,15 +59,18 @@ func (f *footprint) fits(size, args int) bool {
 
 func (t *transaction) doom() { t.doomed, t.cmds = true, nil }
 
-func (c *Conn) multi([][]byte) error {
+// begin starts a transaction, unless one has been.
+func (c *Conn) begin() bool {
 	if c.transaction != nil {
-		return resp.Error("ERR MULTI calls can not be nested")
+		return false
 	}
 	c.transaction = &transaction{footprint: c.watches.footprint, db: c.db}
 	c.transaction.slots = slices.Clone(c.watches.slots)
-	c.out.OK()
-	return nil
+	c.pipeline.AddReply(replyOK)
+	return true
 }
+
+func (c *Conn) nestedMulti([][]byte) error { return resp.Error("ERR MULTI calls can not be nested") }
 
 func (c *Conn) enqueue(cmd fsm.Cmd, slot uint16) error {
 	t, size := c.transaction, fsm.ArgsSize(cmd.Args)
@@ -83,11 +89,11 @@ func (c *Conn) enqueue(cmd fsm.Cmd, slot uint16) error {
 	}
 	if !t.doomed {
 		t.addSlot(slot)
+		t.mixed = t.mixed || cmd.Spec.Scope != spec.ScopeSlot
 		t.size, t.args = t.size+size, t.args+len(cmd.Args)
 		t.cmds = append(t.cmds, fsm.Cmd{Spec: cmd.Spec, Args: fsm.CloneArgs(cmd.Args), DB: t.db})
 	}
-	c.out.Status("QUEUED")
-	c.sendIfFull()
+	c.pipeline.AddReply(replyQueued)
 	return nil
 }
 
@@ -109,6 +115,31 @@ func (c *Conn) discard([][]byte) error {
 	return nil
 }
 
+// request returns the transaction's request, without its commands.
+func (c *Conn) request() fsm.Request {
+	request := fsm.Request{Transaction: true, Proto: c.out.Proto, Slot: fsm.NoSlot}
+	if len(c.transaction.slots) == 1 {
+		request.Slot = c.transaction.slots[0]
+	}
+	for at, since := range c.watches.since {
+		request.Watches = append(request.Watches, fsm.Watch{Key: []byte(at.Key), DB: at.DB, Since: since})
+	}
+	return request
+}
+
+// execPlain adds the usual transaction, of data commands in one slot, to the pipeline.
+func (c *Conn) execPlain() bool {
+	t := c.transaction
+	if t == nil || t.doomed || t.mixed || len(t.slots) != 1 {
+		return false
+	}
+	request := c.request()
+	request.Cmds = t.cmds
+	c.pipeline.AddRequest(request)
+	c.endTransaction()
+	return true
+}
+
 // exec sends the data commands to their shard as one request. The others, such as PING or
 // CLIENT SETNAME, run here once that has succeeded, and their replies are put in their places.
 func (c *Conn) exec([][]byte) error {
@@ -123,26 +154,19 @@ func (c *Conn) exec([][]byte) error {
 	case len(t.slots) > 1:
 		return route.ErrCrossSlot
 	}
-	request := fsm.Request{Transaction: true, Proto: c.out.Proto, Slot: fsm.NoSlot}
-	if len(t.slots) == 1 {
-		request.Slot = t.slots[0]
-	}
-	for at, since := range c.watches.since {
-		request.Watches = append(request.Watches, fsm.Watch{Key: []byte(at.Key), DB: at.DB, Since: since})
-	}
+	request := c.request()
 	onShard := func(cmd fsm.Cmd) bool {
 		return commands.Of(cmd.Spec) != nil && (cmd.Spec.Scope != spec.ScopeConn || request.Slot != fsm.NoSlot)
 	}
-	local := false
 	for _, cmd := range t.cmds {
-		if local = local || cmd.Spec.Scope == spec.ScopeConn || !onShard(cmd); onShard(cmd) {
+		if onShard(cmd) {
 			request.Cmds = append(request.Cmds, cmd)
 		}
 	}
 
 	outcome := c.pipeline.Transact(request)
 	head, replies, _ := bytes.Cut(outcome.Reply, []byte("\r\n"))
-	if !local || !bytes.HasPrefix(head, []byte("*")) || string(head) == "*-1" {
+	if !bytes.HasPrefix(head, []byte("*")) || string(head) == "*-1" {
 		c.writeOutcome(&outcome)
 		return nil
 	}

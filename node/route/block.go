@@ -47,6 +47,17 @@ func (p *Pipeline) Block(request fsm.Request, onWait func() (abandon <-chan stru
 		case !waiting:
 			return Outcome{}
 		}
-		request = w.Request() // The shard has a new leader, or the slot a new shard.
+		// The shard has a new leader, or the slot a new shard. The client may leave while that settles.
+		request = w.Request()
+		if err := p.Locate(request.Slot); err != nil {
+			return Outcome{Err: err}
+		}
+		select {
+		case <-timeout:
+			return Outcome{}
+		case <-abandon:
+			return Outcome{}
+		default:
+		}
 	}
 }

@@ -26,6 +26,9 @@ func Keyless(request fsm.Request) []byte {
 	entry.Begin(fsm.Header{MaxBytes: math.MaxInt64})
 	entry.AddRequest(&request)
 	outcome, _ := new(fsm.Applier).Apply(fsm.New(0, 0, slots.Split(1)), entry.Buf, true)
+	if len(outcome.Changes) > 0 || outcome.Results[0].Fate != fsm.Done {
+		return []byte("-ERR the command's keys cannot be told from its arguments\r\n") // Never OK for a write that went nowhere.
+	}
 	return outcome.Results[0].Reply
 }
 

@@ -5,9 +5,6 @@ package route
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
@@ -26,15 +23,6 @@ const (
 	// A pipeline is run once it has this many requests or bytes.
 	maxRequests = 4096
 	maxBytes    = 1 << 20
-)
-
-// All of these but ErrUncertain mean that the request was certainly not applied.
-const (
-	ErrUncertain resp.Error = "UNCERTAIN the command may or may not have been applied"
-	ErrCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the same slot"
-	errDown      resp.Error = "CLUSTERDOWN The cluster is down"
-	errAfterLoss resp.Error = "TRYAGAIN an earlier command for this slot had an unknown outcome"
-	errLeftNode  resp.Error = "TRYAGAIN a shard of this node has moved to another"
 )
 
 // An Outcome is the end of one request: a reply, a refusal or a wait.
@@ -56,7 +44,7 @@ type Pipeline struct {
 	size    int
 	lanes   []*lane // Kept for reuse. The first active are in the current round.
 	active  int
-	refused map[uint16]error
+	refusals
 	written map[uint32]uint64 // The index of the connection's last write, by shard.
 }
 
@@ -65,6 +53,7 @@ type step struct {
 	shard   *cluster.Route // For a request without a slot.
 	outcome Outcome
 	done    bool
+	literal bool // It is only a reply.
 }
 
 // A lane is the steps that go to one shard in one round.
@@ -84,8 +73,17 @@ func NewPipeline(c *cluster.Cluster) *Pipeline {
 // Add adds a command. Its arguments must stay as they are until Run returns.
 func (p *Pipeline) Add(cmd fsm.Cmd, slot uint16, proto resp.Proto) {
 	p.cmds = append(p.cmds, cmd)
-	p.steps = append(p.steps, step{request: fsm.Request{Cmds: p.cmds[len(p.cmds)-1:], Slot: slot, Proto: proto}})
-	p.size += fsm.ArgsSize(cmd.Args)
+	p.AddRequest(fsm.Request{Cmds: p.cmds[len(p.cmds)-1:], Slot: slot, Proto: proto})
+}
+
+// AddRequest adds a request that cannot block.
+func (p *Pipeline) AddRequest(request fsm.Request) {
+	p.steps, p.size = append(p.steps, step{request: request}), p.size+request.Size()
+}
+
+// AddReply adds a reply that is known already, to be given in its turn.
+func (p *Pipeline) AddReply(reply []byte) {
+	p.steps = append(p.steps, step{outcome: Outcome{Reply: reply}, done: true, literal: true})
 }
 
 // Full reports whether the pipeline should be run before more is added.
@@ -139,11 +137,14 @@ func (p *Pipeline) round(first int, all bool) {
 	layout := p.cluster.Layout()
 	for i := first; i < len(p.steps); i++ {
 		s := &p.steps[i]
+		if s.literal {
+			continue
+		}
 		route := s.route(layout)
 		if !all && (s.done || (p.active > 0 && route != p.lanes[0].route)) {
 			break
 		}
-		if err := p.refused[s.request.Slot]; err != nil {
+		if err := p.refused[s.request.Slot].err; err != nil {
 			s.outcome.Err, s.done = err, true
 			continue
 		}
@@ -216,39 +217,6 @@ func (p *Pipeline) collect(l *lane) {
 	*l = lane{batch: b, steps: l.steps[:0]}
 }
 
-func moved(slot uint16, addr string) error {
-	if slot == fsm.NoSlot {
-		return errLeftNode
-	}
-	return resp.Error(fmt.Sprintf("MOVED %d %s", slot, Endpoint(addr)))
-}
-
-// Endpoint returns an address as Redis writes it, which is without brackets around IPv6.
-func Endpoint(addr string) string { return strings.NewReplacer("[", "", "]", "").Replace(addr) }
-
-// refuse ends a step with an error. Until Forgive, later requests for its slot are refused
-// too, or a client that resends this one would have them applied out of order.
-func (p *Pipeline) refuse(s *step, err error) {
-	s.outcome.Err, s.done = err, true
-	if s.request.Slot == fsm.NoSlot {
-		return
-	}
-	if errors.Is(err, ErrUncertain) {
-		err = errAfterLoss
-	}
-	if p.refused == nil {
-		p.refused = map[uint16]error{}
-	}
-	p.refused[s.request.Slot] = err
-}
-
-// Refusing reports whether the requests for some slot are being refused.
-func (p *Pipeline) Refusing() bool { return p.refused != nil }
-
-// Forgive ends those refusals. Call it once the commands that the client sent before it could
-// know of them have been answered.
-func (p *Pipeline) Forgive() { p.refused = nil }
-
 // refuseShard gives up on the unfinished step first, and on the others for its shard.
 func (p *Pipeline) refuseShard(first int) {
 	layout := p.cluster.Layout()
@@ -276,12 +244,12 @@ func hold(changed <-chan struct{}, deadline time.Time) bool {
 // Check returns the redirect for a slot that another node is known to serve, without waiting.
 func (p *Pipeline) Check(slot uint16) error {
 	s := step{request: fsm.Request{Slot: slot}}
-	if route := p.cluster.Layout().RouteOf(slot); p.refused[slot] == nil && !route.Ready() {
+	if route := p.cluster.Layout().RouteOf(slot); p.refused[slot].err == nil && !route.Ready() {
 		if addr := p.cluster.Redirect(route); addr != "" {
 			p.refuse(&s, moved(slot, addr))
 		}
 	}
-	return p.refused[slot]
+	return p.refused[slot].err
 }
 
 // Locate returns nil once this node serves a slot, and otherwise what a request would get.
@@ -291,7 +259,7 @@ func (p *Pipeline) Locate(slot uint16) error {
 			return err
 		}
 		if !hold(p.cluster.Changed(), deadline) {
-			return errDown
+			p.refuse(&step{request: fsm.Request{Slot: slot}}, errDown)
 		}
 	}
 }

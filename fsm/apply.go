@@ -42,6 +42,7 @@ type Checkpointed struct {
 type Applier struct {
 	executor
 	decoder    requestDecoder
+	ahead      [keyspace.WarmKeys]Request
 	state      *State
 	seed       uint64
 	replying   bool
@@ -78,12 +79,10 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 	for r.More() {
 		switch r.Byte() {
 		case opRequest:
-			if request := a.decoder.decode(r); r.Err() == nil {
-				a.results = append(a.results, a.applyRequest(request))
-			}
+			a.applyRun(r)
 		case opWaiter:
 			if wait, request := decodeWait(r), new(requestDecoder).decode(r); r.Err() == nil && !request.Transaction {
-				a.addWaiter(request, wait)
+				a.addWaiter(&request, wait)
 			} else {
 				r.Fail()
 			}
@@ -116,6 +115,24 @@ func (a *Applier) begin(s *State, h Header, replying bool) {
 	a.results, a.ctx.Keys.Changes = a.results[:0], a.ctx.Keys.Changes[:0]
 	a.out.Buf = make([]byte, 0, min(a.replyBytes, replyBufferBytes))
 	a.ctx.Messages, a.panics, a.waiters, a.replyBytes, a.offered = nil, nil, nil, 0, 0
+}
+
+// applyRun applies a request, and some of those that follow it. They are decoded together so
+// that their keys can be fetched together.
+func (a *Applier) applyRun(r *codec.Reader) {
+	run := append(a.ahead[:0], a.decoder.decode(r))
+	for len(run) < cap(run) && r.Skip(opRequest) {
+		run = append(run, a.decoder.decode(r))
+	}
+	if r.Err() == nil {
+		a.state.Warm(run)
+		for i := range run {
+			a.results = append(a.results, a.applyRequest(&run[i]))
+			a.offerChanges()
+		}
+	}
+	clear(run)
+	a.decoder.reset()
 }
 
 func (a *Applier) applyRequest(r *Request) Result {

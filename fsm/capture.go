@@ -46,7 +46,7 @@ func (a *Applier) replay(captured []byte) (err error) {
 	r := codec.NewReader(captured)
 	for r.More() {
 		now, seed, budget := r.Int(), r.Fixed(), r.Below(commands.MaxSteps+1)
-		decoder.args = decoder.args[:0]
+		decoder.reset()
 		if cmd := decoder.cmd(r); r.Err() == nil {
 			x.ctx.Keys.Changes = x.ctx.Keys.Changes[:0]
 			x.ctx.Keys.BeginWrite(s.staged, now)

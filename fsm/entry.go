@@ -115,16 +115,26 @@ func decodeHeader(r *codec.Reader) (Header, error) {
 	return Header{Now: r.Int(), Seed: r.Fixed(), MaxBytes: r.Int()}, r.Err()
 }
 
-// A requestDecoder decodes requests into storage that the next one reuses.
+// A requestDecoder decodes requests into storage that is reused after reset.
 type requestDecoder struct {
-	request Request
-	args    [][]byte
+	cmds []Cmd
+	args [][]byte
+}
+
+// maxIdleArgs is the most storage that a decoder keeps. One request may have millions.
+const maxIdleArgs = 4096
+
+func (d *requestDecoder) reset() {
+	clear(d.cmds)
+	clear(d.args)
+	if d.cmds, d.args = d.cmds[:0], d.args[:0]; cap(d.args) > maxIdleArgs {
+		*d = requestDecoder{}
+	}
 }
 
 // decode returns a request whose arguments point into r's input. Check r.Err before using it.
-func (d *requestDecoder) decode(r *codec.Reader) *Request {
-	q := &d.request
-	*q = Request{Cmds: q.Cmds[:0], Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1)), Transaction: r.Bool()}
+func (d *requestDecoder) decode(r *codec.Reader) Request {
+	q := Request{Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1)), Transaction: r.Bool()}
 	if q.Slot >= slots.Count && q.Slot != NoSlot {
 		r.Fail()
 	}
@@ -138,10 +148,11 @@ func (d *requestDecoder) decode(r *codec.Reader) *Request {
 		}
 		count = r.Count()
 	}
-	d.args = d.args[:0]
+	first := len(d.cmds)
 	for i := 0; i < count && r.Err() == nil; i++ {
-		q.Cmds = append(q.Cmds, d.cmd(r))
+		d.cmds = append(d.cmds, d.cmd(r))
 	}
+	q.Cmds = d.cmds[first:len(d.cmds):len(d.cmds)]
 	return q
 }
 

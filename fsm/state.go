@@ -55,4 +55,19 @@ func (s *State) Owns(slot uint16) bool { return s.owned.Has(slot) }
 // Keys returns the keyspace, for reading its statistics.
 func (s *State) Keys() *keyspace.Keyspace { return s.keys }
 
+// Warm fetches into the processor's cache the keys of the first keyspace.WarmKeys requests,
+// which makes running them much quicker. A command's first argument is nearly always its key.
+func (s *State) Warm(requests []Request) {
+	if len(requests) < 2 {
+		return
+	}
+	var warmer keyspace.Warmer
+	for i := range min(len(requests), keyspace.WarmKeys) {
+		if r := &requests[i]; r.Slot != NoSlot && len(r.Cmds) > 0 && len(r.Cmds[0].Args) > 1 {
+			warmer.Add(r.Cmds[0].DB, r.Slot, r.Cmds[0].Args[1])
+		}
+	}
+	warmer.Warm(s.keys)
+}
+
 func (s *State) version() Version { return Version{Shard: s.shard, Requests: s.keys.Version()} }

@@ -65,6 +65,15 @@ func (r *Reader) Fail() { r.rest, r.err = nil, ErrCorrupt }
 // More reports whether there are bytes left to read.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
+// Skip consumes the next byte if it is b, and reports whether it was.
+func (r *Reader) Skip(b byte) bool {
+	found := len(r.rest) > 0 && r.rest[0] == b
+	if found {
+		r.rest = r.rest[1:]
+	}
+	return found
+}
+
 // Rest consumes all that is left.
 func (r *Reader) Rest() []byte { return r.Take(len(r.rest)) }
 

@@ -82,10 +82,14 @@ func recordSize[O Object[O]](e *Entry[O]) int {
 	return size
 }
 
-// seek returns the place of the first entry whose hash is at least hash. Hashes are
-// uniform, so interpolating lands within a cache line or two of it.
+// guess returns a place near that of hash. Hashes are uniform, so it is within a cache line or two.
+func (p *page[O]) guess(hash uint32) int {
+	return int(uint64(hash<<p.depth) * uint64(len(p.index)) >> 32)
+}
+
+// seek returns the place of the first entry whose hash is at least hash.
 func (p *page[O]) seek(hash uint32) int {
-	i := int(uint64(hash<<p.depth) * uint64(len(p.index)) >> 32)
+	i := p.guess(hash)
 	for i > 0 && p.index[i-1].hash >= hash {
 		i--
 	}

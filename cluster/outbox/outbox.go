@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 // chunkBytes is the most that is written under one deadline, and queued in one slice.
@@ -41,7 +43,7 @@ func New(conn *net.TCPConn, stall time.Duration, total *atomic.Int64) *Outbox {
 	o.raw, o.err = conn.SyscallConn()
 	o.writeNow = func(fd uintptr) bool {
 		// Any error shows again, and is handled, when the queue is written.
-		if n, err := syscall.Write(int(fd), o.unsent); err == nil {
+		if n, err := socket.TryWrite(fd, o.unsent); err == nil {
 			o.unsent = o.unsent[n:]
 		}
 		return true

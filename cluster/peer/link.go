@@ -12,6 +12,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
 
@@ -165,7 +166,7 @@ func (s *session) keepAlive(ctx context.Context, silence time.Duration) {
 }
 
 func (s *session) readReplies() {
-	frames := frameReader{r: bufio.NewReader(s.conn), limit: maxFrameBytes}
+	frames := frameReader{r: bufio.NewReader(socket.NewReader(s.conn)), limit: maxFrameBytes}
 	for {
 		kind, id, payload, err := frames.read()
 		if err != nil {

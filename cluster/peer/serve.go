@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
 
@@ -61,7 +62,7 @@ func HandleJSON[Request, Reply any](n *Network, kind Kind, handler func(context.
 // serveLink serves one lane of a peer's link.
 func (n *Network) serveLink(conn *net.TCPConn) {
 	out := outbox.New(conn, 0, &n.queued)
-	frames := frameReader{r: bufio.NewReaderSize(conn, readBufferBytes), limit: maxFrameBytes}
+	frames := frameReader{r: bufio.NewReaderSize(socket.NewReader(conn), readBufferBytes), limit: maxFrameBytes}
 	for kind := kindPing; ; {
 		if kind == kindPing {
 			_ = conn.SetReadDeadline(time.Now().Add(bulkSilence))

@@ -25,6 +25,7 @@ type Batch struct {
 	Waiter *Waiter
 
 	done    chan struct{}
+	entry   uint64 // See lingering.
 	reader  fsm.Reader
 	replies []byte
 }
@@ -69,7 +70,7 @@ func (b *Batch) fail(fate fsm.Fate) {
 // its own: a connection reads no further until its batches are complete.
 func (s *Shard) Submit(b *Batch) {
 	s.mu.Lock()
-	closed := s.closed
+	closed, due := s.closed, s.lingering.arrived(b)
 	if !closed {
 		s.queue = append(s.queue, b)
 	}
@@ -78,5 +79,7 @@ func (s *Shard) Submit(b *Batch) {
 		b.fail(fsm.NotLeader)
 		b.done <- struct{}{}
 	}
-	s.work.Ring()
+	if due {
+		s.work.Ring()
+	}
 }

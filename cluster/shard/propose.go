@@ -50,6 +50,7 @@ func (s *Shard) proposeAll(ctx context.Context) {
 		}
 		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || p.step != nil || untilExpiry <= 0) {
 			s.propose(&p, term, untilExpiry <= 0)
+			s.linger(timer)
 			continue
 		}
 		if untilExpiry < time.Hour {
@@ -152,6 +153,7 @@ func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
 	for i, w := range p.waiters {
 		s.waiters.land(w, outcome.Results[i], index)
 	}
+	s.lingering.completed(p)
 	if p.step != nil {
 		s.waiters.dismissMoved(s.state)
 	}

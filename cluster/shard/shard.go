@@ -70,11 +70,12 @@ type Shard struct {
 	inFlight *proposal // Set by the proposer before it proposes, and read by Apply.
 	expiry   expiry
 
-	mu      sync.Mutex
-	queue   []*Batch
-	steps   []*stepCall
-	waiters waiters
-	closed  bool
+	mu        sync.Mutex
+	queue     []*Batch
+	steps     []*stepCall
+	waiters   waiters
+	lingering lingering
+	closed    bool
 }
 
 // Start opens a shard's replica.
@@ -152,6 +153,9 @@ func (s *Shard) Read(b *Batch) {
 	needsLog := false
 	s.stateMu.RLock()
 	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
+		if i%keyspace.WarmKeys == 0 {
+			s.state.Warm(b.Requests[i:])
+		}
 		var result fsm.Result
 		result, b.replies = b.reader.Read(s.state, &b.Requests[i], now, rand.Uint64(), b.replies)
 		if needsLog = result.Fate == fsm.NeedsLog; !needsLog {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -55,8 +56,9 @@ type session struct {
 	watches     watches
 }
 
-func newConn(s *Server, socket *net.TCPConn, id int64) *Conn {
-	c := &Conn{server: s, socket: socket, id: id, born: time.Now(), outbox: outbox.New(socket, stallTimeout, &s.queued)}
+func newConn(s *Server, conn *net.TCPConn, id int64) *Conn {
+	c := &Conn{server: s, socket: conn, id: id, born: time.Now(), outbox: outbox.New(conn, stallTimeout, &s.queued)}
+	c.source = socket.NewReader(conn)
 	c.out.Proto, c.emit = resp.RESP2, c.writeOutcome
 	c.shown = shown{active: c.born, proto: resp.RESP2, queued: -1}
 	return c

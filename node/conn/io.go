@@ -5,8 +5,9 @@ import (
 	"io"
 	"os"
 	"slices"
-	"syscall"
 	"time"
+
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 
 // input is a connection's incoming bytes.
 type input struct {
+	source *socket.Reader
 	reader reader
 	// ahead follows the reader's buffer. It is read while commands still point into that.
 	ahead     []byte
@@ -49,7 +51,7 @@ func (c *Conn) fill() bool {
 		c.reader.received(n)
 		return true
 	}
-	n, _ := c.socket.Read(room)
+	n, _ := c.source.Read(room)
 	c.reader.received(n)
 	return n > 0
 }
@@ -101,7 +103,7 @@ func (c *Conn) readAhead(read func([]byte) (int, error)) error {
 func (c *Conn) readArrived() {
 	if raw, err := c.socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
-			_ = c.readAhead(func(b []byte) (int, error) { return syscall.Read(int(fd), b) })
+			_ = c.readAhead(func(b []byte) (int, error) { return socket.TryRead(fd, b) })
 		})
 	}
 }

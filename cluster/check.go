@@ -36,8 +36,12 @@ func (c *Cluster) Check(ctx context.Context) api.Check {
 	complete := true
 	for i := range before.Shards {
 		result, problems := c.checkShard(ctx, &before.Shards[i])
+		retired := c.Layout().Route(result.ID) == nil
+		if retired {
+			result, problems = api.ShardCheck{ID: result.ID, Digests: map[string]string{}}, nil
+		}
 		check.Shards, check.Problems = append(check.Shards, result), append(check.Problems, problems...)
-		complete = complete && len(result.Digests) > 0
+		complete = complete && (retired || len(result.Digests) > 0)
 	}
 	if complete {
 		check.Problems = append(check.Problems, checkCoverage(before, c.Layout().State, check.Shards)...)
@@ -60,7 +64,8 @@ func (c *Cluster) checkShard(ctx context.Context, s *control.Shard) (check api.S
 		return check, []string{fmt.Sprintf("shard %d cannot be checked: %v", s.ID, err)}
 	}
 
-	voters := slices.DeleteFunc(slices.Clone(s.Replicas), func(r control.Replica) bool { return r.Role != control.Voter })
+	// A copy that is still joining may get past the checkpoint by a snapshot, and never see it.
+	voters := slices.DeleteFunc(slices.Clone(s.Replicas), func(r control.Replica) bool { return r.Role != control.Voter || r.Joining })
 	digests, errs := make([]digest, len(voters)), make([]error, len(voters))
 	var calls sync.WaitGroup
 	for i, r := range voters {

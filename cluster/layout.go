@@ -146,12 +146,15 @@ type Master struct {
 	Up    bool
 }
 
-// Masters returns the nodes that are up or still hold slots, and whether every shard's leader
+// Masters returns the nodes that are up or still hold slots, and whether every slot's leader
 // is known.
 func (c *Cluster) Masters() (masters []Master, known bool) {
 	layout, held := c.Layout(), map[peer.NodeID]*slots.Set{}
 	known = true
 	for i := range layout.Routes {
+		if len(layout.Routes[i].Slots) == 0 {
+			continue // A new shard's first election is no outage.
+		}
 		leader, leaderKnown := c.Leader(&layout.Routes[i])
 		if known = known && leaderKnown; held[leader] == nil {
 			held[leader] = &slots.Set{}

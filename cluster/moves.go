@@ -200,7 +200,11 @@ func (m *mover) copyKeys(ctx context.Context) error {
 				return err
 			}
 		}
-		return m.stage(ctx, fsm.Copy, bytes.Clone(batch))
+		if err := m.stage(ctx, fsm.Copy, bytes.Clone(batch)); err != nil {
+			return err
+		}
+		m.reached("copy")
+		return nil
 	})
 }
 

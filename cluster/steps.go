@@ -27,11 +27,34 @@ func (c *Cluster) stepOn(ctx context.Context, id uint32, step *fsm.Step) (result
 	frame := peer.NewFrame(64 + len(step.Data))
 	frame.Uint(uint64(id))
 	step.Encode(&frame)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		c.awaitDeposed(ctx, route, leader)
+		cancel()
+	}()
 	reply, err := c.network.Link(leader).Call(ctx, peer.KindStep, frame)
-	if err == nil {
+	if errors.Is(err, context.Canceled) {
+		return shard.StepResult{Fate: fsm.Unknown}, nil
+	} else if err == nil {
 		err = json.Unmarshal(reply, &result)
 	}
 	return result, err
+}
+
+// awaitDeposed returns when a shard has another leader, or ctx ends. The link to a leader that
+// hangs takes seconds longer to fail, and released slots have no owner meanwhile.
+func (c *Cluster) awaitDeposed(ctx context.Context, route *Route, leader peer.NodeID) {
+	for ctx.Err() == nil {
+		changed := c.Changed()
+		if now, _ := c.Leader(route); now != leader {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (c *Cluster) serveStep(payload []byte, reply peer.Replier) {
@@ -54,13 +77,14 @@ func (c *Cluster) stepHere(id uint32, step *fsm.Step) (shard.StepResult, error) 
 		return shard.StepResult{Fate: fsm.NotLeader}, nil
 	}
 	// Staged keys may go half over the limit: on nodes that hold both shards they are there twice.
-	if step.Kind == fsm.Copy && c.DataBytes()+c.stagedBytes() > c.cfg.MaxMemory+c.cfg.MaxMemory/2 {
+	if step.Kind == fsm.Copy && c.DataBytes()+c.StagedBytes() > c.cfg.MaxMemory+c.cfg.MaxMemory/2 {
 		return shard.StepResult{}, errNoRoom
 	}
 	return route.Local.Step(step), nil
 }
 
-func (c *Cluster) stagedBytes() (total int64) {
+// StagedBytes is DataBytes for the keys that slot moves are gathering on this node.
+func (c *Cluster) StagedBytes() (total int64) {
 	for _, s := range c.Layout().local {
 		total += s.StagedBytes()
 	}

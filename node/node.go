@@ -49,6 +49,7 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 	if err != nil {
 		return err
 	}
+	takeLinks := network.HoldLinks()
 	var tasks sync.WaitGroup
 	background, stop := context.WithCancel(context.Background())
 	defer tasks.Wait()
@@ -79,6 +80,7 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 		return err
 	}
 	clients.Attach(c, admin.New(ctx, c, cfg.Settings, clients.Stats))
+	takeLinks()
 	log.Info("serving", "addr", cfg.Announce, "node", network.Self().Short(), "cluster", c.Layout().State.Cluster[:8])
 
 	select {

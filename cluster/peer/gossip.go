@@ -37,7 +37,6 @@ type Gossip struct {
 	tasks   sync.WaitGroup
 
 	mu      sync.RWMutex
-	started time.Time
 	alive   map[NodeID]bool
 	died    map[NodeID]time.Time
 	leaders map[uint32]Leader
@@ -47,8 +46,7 @@ type Gossip struct {
 // leader raises the network's Changed.
 func (n *Network) StartGossip() (*Gossip, error) {
 	g := &Gossip{
-		network: n, started: time.Now(),
-		alive: map[NodeID]bool{}, died: map[NodeID]time.Time{}, leaders: map[uint32]Leader{},
+		network: n, alive: map[NodeID]bool{}, died: map[NodeID]time.Time{}, leaders: map[uint32]Leader{},
 	}
 	transport, err := newGossipTransport(n)
 	if err != nil {
@@ -100,16 +98,20 @@ func (g *Gossip) Close() {
 }
 
 // DeadFor returns zero for a live node, and otherwise for how long this node has not known
-// it to be alive.
+// it to be alive. That counts from when it became a peer at the earliest, or a node that has
+// just been admitted would be replaced before gossip has heard of it.
 func (g *Gossip) DeadFor(node NodeID) time.Duration {
+	since := time.Now()
+	if link := g.network.Link(node); link != nil {
+		since = link.made
+	}
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	if g.alive[node] {
 		return 0
 	}
-	since, known := g.died[node]
-	if !known {
-		since = g.started
+	if died := g.died[node]; died.After(since) {
+		since = died
 	}
 	return max(time.Since(since), 1)
 }

@@ -3,6 +3,7 @@ package peer
 import (
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -50,4 +51,19 @@ func TestNetworkCanCloseBeforeItsGossip(t *testing.T) {
 		closed <- struct{}{}
 	}()
 	eventually(t, "Close to return", func() bool { return len(closed) > 0 })
+}
+
+func TestNewPeerIsNotDeadForLongerThanItHasBeenAPeer(t *testing.T) {
+	t.Parallel()
+	g, _ := startGossip(t, "a")
+	g.mu.Lock()
+	g.died["returning"] = time.Now().Add(-time.Hour)
+	g.mu.Unlock()
+	admitted := time.Now()
+	g.network.SetPeers(map[NodeID]string{"new": g.network.addr, "returning": g.network.addr})
+	for _, node := range []NodeID{"new", "returning"} {
+		dead := g.DeadFor(node)
+		require.Positive(t, dead)
+		require.LessOrEqual(t, dead, time.Since(admitted), node)
+	}
 }

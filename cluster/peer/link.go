@@ -43,6 +43,7 @@ var ErrLinkDown = errors.New("the link to the node is down")
 type Link struct {
 	network      *Network
 	node         NodeID
+	made         time.Time
 	recorded     string // Guarded by the network's lock.
 	urgent, bulk lane
 	stop         context.CancelFunc
@@ -66,7 +67,7 @@ type session struct {
 }
 
 func (n *Network) startLink(node NodeID) *Link {
-	l := &Link{network: n, node: node}
+	l := &Link{network: n, node: node, made: time.Now()}
 	l.urgent.silence, l.bulk.silence = urgentSilence, bulkSilence
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(n.ctx)

@@ -67,6 +67,7 @@ type Network struct {
 	links   map[NodeID]*Link
 	addrs   map[NodeID]string // Client addresses, as the nodes themselves gave them.
 	caller  string            // See Caller.
+	serving chan struct{}     // See HoldLinks. Nil if they never were held.
 }
 
 // A StreamHandler serves a stream, which is closed when it returns or the network closes.
@@ -113,6 +114,33 @@ func (n *Network) Open(cluster string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cluster = cluster
+}
+
+// HoldLinks keeps peers from linking to this node until release is called. They list a node
+// to clients once their link to it is up, which must not be before it can serve.
+func (n *Network) HoldLinks() (release func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	serving := make(chan struct{})
+	n.serving = serving
+	return func() { close(serving) }
+}
+
+// takesLinks waits a little for HoldLinks to end, which spares the peer a pause to redial.
+func (n *Network) takesLinks() bool {
+	n.mu.RLock()
+	serving := n.serving
+	n.mu.RUnlock()
+	if serving == nil {
+		return true
+	}
+	select {
+	case <-serving:
+		return true
+	case <-time.After(dialTimeout / 2):
+	case <-n.ctx.Done():
+	}
+	return false
 }
 
 // Self returns this node's id.
@@ -200,6 +228,9 @@ func (n *Network) admit(hello handshake) (handler *StreamHandler, refusal string
 		return nil, "it is another node now"
 	}
 	n.Learn(hello.From, hello.Addr)
+	if hello.Kind == streamLink && !n.takesLinks() {
+		return nil, refusalStarting
+	}
 	return handler, ""
 }
 

@@ -164,3 +164,13 @@ func TestSmallCallsDoNotQueueBehindLargeOnes(t *testing.T) {
 	<-entered
 	requireEcho(t, a.Link("b"))
 }
+
+func TestNodeTakesNoLinkUntilItCanServe(t *testing.T) {
+	t.Parallel()
+	a, b := listen(t, "a", "c"), listen(t, "b", "c")
+	release := b.HoldLinks()
+	_, err := a.Dial(t.Context(), b.addr, streamLink)
+	require.ErrorContains(t, err, refusalStarting)
+	release()
+	link(t, a, b)
+}

@@ -99,6 +99,7 @@ func (a *Admin) memoryInfo(f *fields) {
 	f.size("used_memory", int64(samples[0].Value.Uint64()))
 	f.size("used_memory_rss", int64(samples[1].Value.Uint64()-samples[2].Value.Uint64()))
 	f.number("used_memory_dataset", a.cluster.DataBytes())
+	f.number("used_memory_staged", a.cluster.StagedBytes())
 	f.size("maxmemory", a.settings.MaxMemory)
 	f.text("maxmemory_policy", "noeviction")
 	f.number("mem_clients_normal", a.clients().OutputBytes)

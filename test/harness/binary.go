@@ -24,12 +24,14 @@ var binary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("FLOTILLA_BIN"); path != "" {
 		return filepath.Abs(path)
 	}
-	return build()
+	return build("flotilla", "")
 })
+
+var failpointBinary = sync.OnceValues(func() (string, error) { return build("flotilla-failpoints", "failpoints") })
 
 // build keeps the program in the module's bin folder, so that test packages link it only once
 // between them.
-func build() (string, error) {
+func build(name, tags string) (string, error) {
 	root, err := goTool("list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
 		return "", err
@@ -37,7 +39,7 @@ func build() (string, error) {
 	if err := dependOnSources(); err != nil {
 		return "", err
 	}
-	path := filepath.Join(root, "bin", "test", "flotilla")
+	path := filepath.Join(root, "bin", "test", name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return "", err
 	}
@@ -46,7 +48,7 @@ func build() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	_, err = goTool("build", "-buildvcs=false", "-o", path, mainPackage)
+	_, err = goTool("build", "-buildvcs=false", "-tags", tags, "-o", path, mainPackage)
 	return path, err
 }
 
@@ -82,12 +84,15 @@ func Spawn(logPath string, args ...string) (*child.Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return spawn(exec.Command(program, args...), logPath)
+}
+
+func spawn(cmd *exec.Cmd, logPath string) (*child.Process, error) {
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	return child.Start(cmd)
 }

@@ -24,6 +24,8 @@ type Config struct {
 	Nodes, Shards int
 	// Args are more flags for every server, such as "--snapshot-bytes", "65536".
 	Args []string
+	// Failpoints runs a build of the program that Cluster.Arm can stop at named points.
+	Failpoints bool
 }
 
 // A Cluster is a set of nodes. It is for one goroutine, but the clients that it makes are
@@ -31,8 +33,9 @@ type Config struct {
 type Cluster struct {
 	Nodes []*Node
 
-	dir  string
-	args []string
+	dir        string
+	args       []string
+	failpoints string
 }
 
 // New lays out a cluster in dir, with every node on every other's --join list, and starts nothing.
@@ -42,6 +45,9 @@ func New(dir string, cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{dir: dir, args: append([]string{"--shards", strconv.Itoa(cmp.Or(cfg.Shards, 3))}, cfg.Args...)}
+	if cfg.Failpoints {
+		c.failpoints = dir
+	}
 	for range cmp.Or(cfg.Nodes, 3) {
 		if _, err := c.newNode(); err != nil {
 			return nil, errors.Join(err, c.Close())
@@ -75,7 +81,7 @@ func (c *Cluster) newNode() (*Node, error) {
 	}
 	dir := filepath.Join(c.dir, "node-"+strconv.Itoa(ports.First))
 	n := &Node{Addr: ports.Addr(0), Port: ports.First, Dir: dir, Args: slices.Clone(c.args), logPath: dir + ".log", ports: ports}
-	c.Nodes = append(c.Nodes, n)
+	n.failpoints, c.Nodes = c.failpoints, append(c.Nodes, n)
 	return n, nil
 }
 
@@ -93,13 +99,22 @@ func (c *Cluster) StartAll() error {
 
 // AddNode starts a new node that is told to join the others, and does not wait for it.
 func (c *Cluster) AddNode() (*Node, error) {
+	n, err := c.PrepareNode()
+	if err != nil {
+		return nil, err
+	}
+	return n, n.Start()
+}
+
+// PrepareNode is AddNode without the start.
+func (c *Cluster) PrepareNode() (*Node, error) {
 	members := c.Addrs()
 	n, err := c.newNode()
 	if err != nil {
 		return nil, err
 	}
 	n.Join = members
-	return n, n.Start()
+	return n, nil
 }
 
 // Close kills the nodes and leaves their files. It reports those that had exited by themselves.

@@ -23,10 +23,11 @@ type Node struct {
 	Join []string
 	Args []string
 
-	logPath string
-	ports   *Ports
-	process *child.Process // Nil unless it is meant to be running.
-	paused  bool
+	logPath    string
+	failpoints string // The folder of armed failpoints, or "" for the released program.
+	ports      *Ports
+	process    *child.Process // Nil unless it is meant to be running.
+	paused     bool
 }
 
 // CommandLine returns the arguments that the node is started with.
@@ -43,8 +44,18 @@ func (n *Node) Start() (err error) {
 	if n.process != nil {
 		return fmt.Errorf("harness: %s has been started already", n.Addr)
 	}
-	n.process, err = Spawn(n.logPath, n.CommandLine()...)
+	if n.failpoints == "" {
+		n.process, err = Spawn(n.logPath, n.CommandLine()...)
+	} else {
+		n.process, err = n.spawnWithFailpoints()
+	}
 	return err
+}
+
+// WaitExit waits for a running server to exit by itself. It fails unless the status is 0.
+func (n *Node) WaitExit() error {
+	defer n.Kill()
+	return n.process.Wait(Patience)
 }
 
 // Kill ends the server with SIGKILL, if it is running.

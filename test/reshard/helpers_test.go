@@ -1,6 +1,6 @@
 // Package reshard tests slot moves and healing on clusters of real processes.
 //
-// The flag -long adds the whole matrix of kills, and larger data.
+// The flag -long adds the whole matrix of kills, more random faults and larger data.
 package reshard
 
 import (
@@ -25,7 +25,7 @@ import (
 
 var (
 	long = flag.Bool("long", false, "kill every role at every step of a move, and move larger data")
-	seed = flag.Uint64("seed", 1, "the seed of the traffic")
+	seed = flag.Uint64("seed", 1, "the seed of the traffic and of random faults")
 )
 
 // sized returns the size for this run.

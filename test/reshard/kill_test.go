@@ -157,6 +157,25 @@ func TestReleasedSlotsGoToTheSuccessorOfATargetThatHangs(t *testing.T) {
 	assert.Equal(t, 1, f.check())
 }
 
+func TestFrozenSlotsThawWhileTheTargetIsDown(t *testing.T) {
+	t.Parallel()
+	f, tag, target := startPair(t, "--replicas", "1")
+	beforeFreeze, frozen := must(f.Arm("freeze"))(t), must(f.Arm("frozen"))(t)
+	job := f.startMove(slotOf(tag), target.ID)
+	f.connect(must(beforeFreeze.Reached())(t).Addr)
+	f.do("INCR", tag) // The target needs this write, so the slot cannot be released without it.
+	require.NoError(t, beforeFreeze.Disarm())
+	must(frozen.Reached())(t)
+	f.node(target.Leader).Kill()
+	require.NoError(t, frozen.Disarm())
+	assert.EqualValues(t, 2, f.do("INCR", tag).Int())
+
+	require.NoError(t, f.StartAll())
+	f.awaitJob(job, api.JobDone)
+	assert.EqualValues(t, 3, f.do("INCR", tag).Int())
+	assert.Equal(t, 1, f.check())
+}
+
 func TestMoveIsHandedOverWhileTheControlGroupIsDown(t *testing.T) {
 	t.Parallel()
 	// Each node has a shard to itself, so two of the control group's voters can die alone.

@@ -170,12 +170,13 @@ func (m *mover) copyAndRelease(ctx context.Context) error {
 				watchdog.Reset(thawAfter)
 			}
 		})
-		if !watchdog.Stop() {
+		switch {
+		case !watchdog.Stop():
 			err = errors.Join(err, <-thawed)
-		} else if err == nil {
+		case err == nil:
 			m.reached("release")
 			return m.toSource(fsm.Release)
-		} else {
+		default:
 			_ = m.toSource(fsm.Thaw) // The next attempt, or the next leader's, thaws them too.
 		}
 		if err != nil {

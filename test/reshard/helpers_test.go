@@ -172,12 +172,12 @@ func jobIn(status api.Status, id uint64) api.Job {
 	return api.Job{}
 }
 
-// awaitJob waits until a job is in a state, and returns it.
-func (f *fleet) awaitJob(id uint64, state api.JobState) api.Job {
+// awaitJob waits until a job is in a state.
+func (f *fleet) awaitJob(id uint64, state api.JobState) {
 	f.t.Helper()
-	return jobIn(f.awaitStatus(func(status api.Status) error {
+	f.awaitStatus(func(status api.Status) error {
 		return unless(jobIn(status, id).State == state, "job %d is not %s: %+v", id, state, jobIn(status, id))
-	}), id)
+	})
 }
 
 // check verifies that each slot has one owner and that all copies agree, and returns the number of keys.

@@ -14,6 +14,7 @@ type page[O Object[O]] struct {
 	index    []position // Sorted by hash, then by key.
 	data     []byte
 	objects  []O    // Parallel to index, or nil if no entry ever had an object.
+	borrowed []bool // Parallel to objects, or nil. Set where another table may have the same object.
 	owner    uint64 // The one table that may write to this page.
 	earliest int64  // No deadline in the page is before this.
 	garbage  uint32 // Bytes of data that index no longer points to.
@@ -120,6 +121,9 @@ func (p *page[O]) insert(i int, hash uint32, e *Entry[O], size int) {
 	if p.objects != nil {
 		p.objects = insertSparingly(p.objects, i, e.Object)
 	}
+	if p.borrowed != nil {
+		p.borrowed = insertSparingly(p.borrowed, i, false)
+	}
 	p.attach(i, e)
 }
 
@@ -138,6 +142,9 @@ func (p *page[O]) attach(i int, e *Entry[O]) {
 	if p.objects != nil {
 		p.objects[i] = e.Object
 	}
+	if p.borrowed != nil {
+		p.borrowed[i] = false
+	}
 	p.earliest = sooner(p.earliest, e.Deadline)
 }
 
@@ -146,6 +153,9 @@ func (p *page[O]) remove(i, size int) {
 	p.index = slices.Delete(p.index, i, i+1)
 	if p.objects != nil {
 		p.objects = slices.Delete(p.objects, i, i+1)
+	}
+	if p.borrowed != nil {
+		p.borrowed = slices.Delete(p.borrowed, i, i+1)
 	}
 	if p.garbage += uint32(size); int(p.garbage) > len(p.data)/2 {
 		p.repack(0)
@@ -183,14 +193,8 @@ func (p *page[O]) adopt(src *page[O], first, end int) {
 		size += n
 	}
 	p.repack(size)
-	if src.objects != nil || p.objects != nil {
-		objects := make([]O, len(p.index)+end-first)
-		copy(objects, p.objects)
-		if src.objects != nil {
-			copy(objects[len(p.index):], src.objects[first:end])
-		}
-		p.objects = objects
-	}
+	p.objects = joinParallel(p.objects, len(p.index), src.objects, first, end)
+	p.borrowed = joinParallel(p.borrowed, len(p.index), src.borrowed, first, end)
 	p.index = slices.Grow(p.index, end-first)
 	for i := first; i < end; i++ {
 		p.index = append(p.index, position{})
@@ -199,18 +203,35 @@ func (p *page[O]) adopt(src *page[O], first, end int) {
 	p.earliest = min(p.earliest, src.earliest)
 }
 
-// cloneFor returns a copy of the page and of its objects that belongs to owner.
+// joinParallel appends src[first:end] to dst, of length n. A nil slice stands for all zeros.
+func joinParallel[T any](dst []T, n int, src []T, first, end int) []T {
+	if dst == nil && src == nil {
+		return nil
+	}
+	joined := make([]T, n+end-first)
+	if copy(joined, dst); src != nil {
+		copy(joined[n:], src[first:end])
+	}
+	return joined
+}
+
+// cloneFor returns a copy of the page that belongs to owner. Its objects are only borrowed.
 func (p *page[O]) cloneFor(owner uint64) *page[O] {
 	clone := *p
 	clone.owner = owner
 	clone.index, clone.data, clone.objects = slices.Clone(p.index), slices.Clone(p.data), slices.Clone(p.objects)
-	var none O
-	for i, object := range clone.objects {
-		if object != none {
-			clone.objects[i] = object.Clone()
-		}
+	if p.objects != nil {
+		clone.borrowed = slices.Repeat([]bool{true}, len(p.objects))
 	}
 	return &clone
+}
+
+// ownObject clones the i'th object if it is borrowed.
+func (p *page[O]) ownObject(i int) {
+	var none O
+	if p.borrowed != nil && p.borrowed[i] && p.objects[i] != none {
+		p.objects[i], p.borrowed[i] = p.objects[i].Clone(), false
+	}
 }
 
 // withRoom returns an empty slice whose capacity is n, rounded up to what the allocator

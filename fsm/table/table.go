@@ -37,7 +37,7 @@ type Seed uint64
 func (s Seed) Hash(key []byte) uint32 { return uint32(xxh3.HashSeed(key, uint64(s)) >> 32) }
 
 // An Object is held by reference beside an entry, for what is too big or too lively to
-// pack. Its zero value means none. It is cloned when its page is copied.
+// pack. Its zero value means none. A table and its clone share it until one of them owns it.
 type Object[O any] interface {
 	comparable
 	Clone() O
@@ -107,8 +107,15 @@ func (t *Table[O]) Get(key []byte) (Entry[O], bool) {
 
 // Own is Get for a caller that will change the entry's object, or put it back.
 func (t *Table[O]) Own(key []byte) (Entry[O], bool) {
-	t.ownPage(t.seed.Hash(key))
-	return t.Get(key)
+	hash := t.seed.Hash(key)
+	p := t.ownPage(hash)
+	i, found := p.find(hash, key)
+	if !found {
+		return Entry[O]{}, false
+	}
+	p.ownObject(i)
+	e, _ := p.entry(i)
+	return e, true
 }
 
 // Put adds or replaces an entry, copying its key and value. It reports whether it is new.

@@ -15,8 +15,8 @@ import (
 const (
 	// The heap may grow past its live data by minHeadroomBytes or by headroomPercent, whichever
 	// is more. Go's default of doubling suits data that is costly to scan. Ours is packed.
-	minHeadroomBytes = 32 << 20
-	headroomPercent  = 15
+	minHeadroomBytes = 24 << 20
+	headroomPercent  = 12
 	paceInterval     = 100 * time.Millisecond
 )
 

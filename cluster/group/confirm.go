@@ -1,6 +1,7 @@
 package group
 
 import (
+	"runtime"
 	"slices"
 	"time"
 
@@ -44,6 +45,7 @@ func (g *Group) Confirm() (term uint64, err error) {
 
 	if first {
 		<-previous.done
+		runtime.Gosched() // Connections that are ready to run may be about to join.
 		g.mu.Lock()
 		g.openRound = nil
 		g.mu.Unlock()

@@ -30,6 +30,8 @@ type executor struct {
 	maxBytes int64
 	panics   []string
 
+	reading, needsLog bool // Outside the log, and whether a write has been met there.
+
 	capturing bool
 	captured  [][]byte
 }
@@ -113,6 +115,11 @@ func (x *executor) call(cmd *Cmd, seed uint64) error {
 	}
 	x.ctx.Keys.DB = cmd.DB
 	x.ctx.Seed(seed)
+	if x.reading && cmd.Spec.Has(spec.Write) {
+		shortcut := commands.ShortcutOf(cmd.Spec)
+		x.needsLog = shortcut == nil || !shortcut(&x.ctx, cmd.Args) || x.needsLog
+		return nil
+	}
 	err := handler(&x.ctx, cmd.Args)
 	x.ctx.Keys.Settle()
 	return err
@@ -130,18 +137,18 @@ func (x *executor) finish(s *State, r *Request, start int) Result {
 	return Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version()}
 }
 
-// A Reader runs read-only requests outside the log. It is for one goroutine at a time.
+// A Reader runs requests outside the log, if they change nothing. It is for one goroutine at a time.
 type Reader struct{ executor }
 
 // Read runs r at the time now, which is no earlier than the log's, and appends its reply to
-// buf. The fate is NeedsLog if the reply would depend on that time, or if r would block.
+// buf. The fate is NeedsLog if the reply would depend on that time, or if r would write or block.
 func (rd *Reader) Read(s *State, r *Request, now int64, seed uint64, buf []byte) (Result, []byte) {
-	rd.maxBytes, rd.out.Buf = math.MaxInt64, buf
+	rd.maxBytes, rd.out.Buf, rd.reading, rd.needsLog = math.MaxInt64, buf, true, false
 	rd.out.Limit(len(buf) + MaxReplyBytes)
 	rd.ctx.Keys.BeginRead(s.keys, max(now, s.now))
 	result := rd.execute(s, r, seed)
 	// The log also reports a handler's panic, and gives the request its final fate.
-	if rd.ctx.Keys.Timed() || result.Fate == Blocked || result.Fate == Unknown {
+	if rd.needsLog || rd.ctx.Keys.Timed() || result.Fate == Blocked || result.Fate == Unknown {
 		result = Result{Fate: NeedsLog}
 	} else {
 		buf = rd.out.Buf

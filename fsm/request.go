@@ -50,6 +50,11 @@ func (r *Request) ReadOnly() bool {
 	return true
 }
 
+// HasShortcut reports whether the request is a write that often changes nothing.
+func (r *Request) HasShortcut() bool {
+	return !r.Transaction && commands.ShortcutOf(r.Cmds[0].Spec) != nil
+}
+
 // Size returns an upper bound on the bytes that the request takes in an entry.
 func (r *Request) Size() int {
 	size := 16

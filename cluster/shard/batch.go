@@ -28,6 +28,7 @@ type Batch struct {
 	entry   uint64 // See lingering.
 	reader  fsm.Reader
 	replies []byte
+	scratch [16]byte // For replies that are thrown away.
 }
 
 // NewBatch returns an empty batch.
@@ -47,8 +48,7 @@ func (b *Batch) Wait() { <-b.done }
 // unanswered returns the requests that have no result yet.
 func (b *Batch) unanswered() []fsm.Request { return b.Requests[len(b.Results):] }
 
-// ReadOnly reports whether the batch can be given to Read.
-func (b *Batch) ReadOnly() bool {
+func (b *Batch) readOnly() bool {
 	for i := range b.Requests {
 		if !b.Requests[i].ReadOnly() {
 			return false
@@ -58,7 +58,7 @@ func (b *Batch) ReadOnly() bool {
 }
 
 func (b *Batch) fail(fate fsm.Fate) {
-	if b.ReadOnly() {
+	if b.readOnly() {
 		fate = fsm.NotLeader // Reads are always safe to try again.
 	}
 	for range b.unanswered() {

@@ -138,7 +138,27 @@ func (s *Shard) followLeadership(ctx context.Context) {
 	}
 }
 
-// Read runs read-only requests outside the log, after confirming that this replica leads.
+// Writes reports whether a batch should go to Submit rather than Read. It should not if all its
+// writes have shortcuts, and would change nothing as things stand. Read checks that again.
+func (s *Shard) Writes(b *Batch) bool {
+	for i := range b.Requests {
+		r := &b.Requests[i]
+		if r.ReadOnly() {
+			continue
+		} else if !r.HasShortcut() {
+			return true
+		}
+		s.stateMu.RLock()
+		result, _ := b.reader.Read(s.state, r, 0, 0, b.scratch[:0])
+		s.stateMu.RUnlock()
+		if result.Fate != fsm.Done {
+			return true
+		}
+	}
+	return false
+}
+
+// Read runs requests outside the log, after confirming that this replica leads.
 // It gives results to as many of the batch's requests as it can, at least one. Those from
 // the first that needs the log on, if there is one, go through the log.
 func (s *Shard) Read(b *Batch) {

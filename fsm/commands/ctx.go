@@ -34,6 +34,15 @@ func register(family map[string]Handler) {
 	}
 }
 
+// A Shortcut answers a write that would change nothing, and reports whether it has. It only
+// reads, so such a write can be served as a read is, without the log.
+type Shortcut func(c *Ctx, args [][]byte) bool
+
+var shortcuts = make([]Shortcut, len(spec.All()))
+
+// ShortcutOf returns the shortcut of a write that often changes nothing, or nil.
+func ShortcutOf(command *spec.Command) Shortcut { return shortcuts[command.ID] }
+
 // Of returns a command's handler, or nil if it does not run on a shard.
 func Of(command *spec.Command) Handler { return handlers[command.ID] }
 

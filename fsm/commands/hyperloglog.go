@@ -6,6 +6,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/hll"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -15,6 +16,7 @@ func init() {
 		"pfcount": withSketchErrors(pfcount),
 		"pfmerge": withSketchErrors(pfmerge),
 	})
+	shortcuts[spec.Named("pfadd").ID] = pfaddNothing
 }
 
 // withSketchErrors turns the errors of package hll into replies.
@@ -113,6 +115,16 @@ func uniteSketches(c *Ctx, union *hll.Union, keys [][]byte) error {
 		}
 	}
 	return nil
+}
+
+// pfaddNothing answers the PFADDs that raise no register, which on a large sketch are nearly all.
+func pfaddNothing(c *Ctx, args [][]byte) bool {
+	sketch, _, err := readSketch(c, args[1])
+	covered := err == nil && sketch != nil && sketch.Covers(args[2:])
+	if covered {
+		c.Out.Int(0)
+	}
+	return covered
 }
 
 func pfadd(c *Ctx, args [][]byte) error {

@@ -56,7 +56,7 @@ func (s *Store) Apply(fill func(*fsm.Entry)) fsm.Outcome {
 
 // Run runs a request: outside the log if it can be, and otherwise in an entry of its own.
 func (s *Store) Run(r *fsm.Request) fsm.Result {
-	if r.ReadOnly() {
+	if r.ReadOnly() || r.HasShortcut() {
 		s.seed++
 		if result, _ := s.reader.Read(s.State, r, s.Now, s.seed, nil); result.Fate != fsm.NeedsLog {
 			return result

@@ -12,6 +12,7 @@ package hll
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 const (
@@ -169,10 +170,23 @@ func (s Sketch) raise(index int, rank uint8, limits Limits) (_ Sketch, raised bo
 	return s, s.raiseDense(index, rank), nil
 }
 
-func (s Sketch) raiseDense(index int, rank uint8) bool {
-	// The two bytes that hold the register. The last one ends where the sketch does.
+// Covers reports whether s is dense, and adding the elements would leave it as it is.
+func (s Sketch) Covers(elements [][]byte) bool {
+	return s.Dense() && !slices.ContainsFunc(elements, func(element []byte) bool {
+		index, rank := locate(element)
+		pair, shift := s.denseRegister(index)
+		return uint8(binary.LittleEndian.Uint16(pair)>>shift)&registerMask < rank
+	})
+}
+
+// denseRegister returns the two bytes that hold a register. The last ends where the sketch does.
+func (s Sketch) denseRegister(index int) (pair []byte, shift int) {
 	at := min(index*registerBits/8, DenseBytes-headerBytes-2)
-	pair, shift := s[headerBytes+at:], index*registerBits-8*at
+	return s[headerBytes+at:], index*registerBits - 8*at
+}
+
+func (s Sketch) raiseDense(index int, rank uint8) bool {
+	pair, shift := s.denseRegister(index)
 	word := binary.LittleEndian.Uint16(pair)
 	if uint8(word>>shift)&registerMask >= rank {
 		return false

@@ -158,7 +158,7 @@ func (p *Pipeline) round(first int, all bool) {
 
 	lanes := p.lanes[:p.active]
 	for _, l := range lanes {
-		if l.writing = !l.batch.ReadOnly(); l.writing {
+		if l.writing = l.ready && l.route.Local.Writes(l.batch); l.writing {
 			l.route.Local.Submit(l.batch)
 		}
 	}
@@ -210,7 +210,7 @@ func (p *Pipeline) collect(l *lane) {
 			p.refuse(s, ErrUncertain)
 		}
 	}
-	if l.writing && b.Index != 0 {
+	if b.Index != 0 {
 		p.written[l.route.ID] = b.Index
 	}
 	b.Reset()

@@ -1,6 +1,13 @@
 export CGO_ENABLED := 0
 
-.PHONY: build run test test-long test-redis lint bench
+# `make tools` installs the linter and Redis here. Set these to use copies that you have.
+TOOLS := $(CURDIR)/.tools
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/golangci-lint
+export REDIS74_BIN ?= $(TOOLS)/redis-7.4.7/bin
+export REDIS88_BIN ?= $(TOOLS)/redis-8.8.0/bin
+REDIS := $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server
+
+.PHONY: build run test test-redis test-long lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -12,11 +19,30 @@ run: build
 test:
 	go test -p 1 ./...
 
-# Kills a node at every step of a slot move, and then at random.
+# Compares Flotilla with real Redis, and drives it with Redis's own programs.
+test-redis: $(REDIS)
+	go test -p 1 -tags redis $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build redis' ./[a-z]*)))
+	go test -tags redis ./test/compat -run 'Differential/all' -commands 1000000
+
+# Kills 50 nodes in a row under traffic, and one at every step of a slot move.
 test-long:
+	go test ./test/cluster -run AreKilled -kills 50
 	go test ./test/reshard -long
 
-# Compares speed and memory with Redis 8.8, whose programs are in the folder REDIS88_BIN.
-# BENCH holds flags, as in: make bench BENCH='-suite strings -rounds 5'
-bench:
+lint: $(GOLANGCI_LINT)
+	go mod tidy -diff
+	$(GOLANGCI_LINT) run ./...
+	go vet -tags failpoints ./cluster
+	GOOS=darwin GOARCH=arm64 go vet ./cmd/flotilla
+
+# Compares speed and memory with Redis 8.8. BENCH holds flags: make bench BENCH='-suite strings -rounds 5'
+bench: $(REDIS88_BIN)/redis-server
 	go run ./test/bench $(BENCH)
+
+tools: $(GOLANGCI_LINT) $(REDIS)
+
+$(TOOLS)/golangci-lint-%/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*
+
+$(TOOLS)/redis-%/bin/redis-server:
+	micromamba create --yes --quiet --prefix $(TOOLS)/redis-$* --channel conda-forge redis-server=$*

@@ -107,12 +107,11 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 		if !all {
 			changed = p.cluster.Changed()
 		}
-		p.round(next, all)
-		first := next
+		first, end := next, p.round(next, all)
 		for ; next < len(p.steps) && p.steps[next].done; next++ {
 			emit(&p.steps[next].outcome)
 		}
-		for i := next; i < len(p.steps) && all; i++ { // The next round reuses their buffers.
+		for i := next; i < end; i++ { // The next round reuses their buffers.
 			p.steps[i].outcome.Reply = bytes.Clone(p.steps[i].outcome.Reply)
 		}
 		if next > first {
@@ -133,10 +132,11 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 
 // round tries the unfinished steps from first on. Unless all is set, it takes only the run
 // that goes to the first one's shard, so that replies do not pile up behind one that waits.
-func (p *Pipeline) round(first int, all bool) {
+// It returns the place of the first step that it did not look at.
+func (p *Pipeline) round(first int, all bool) (end int) {
 	layout := p.cluster.Layout()
-	for i := first; i < len(p.steps); i++ {
-		s := &p.steps[i]
+	for end = first; end < len(p.steps); end++ {
+		s := &p.steps[end]
 		if s.literal {
 			continue
 		}
@@ -150,7 +150,7 @@ func (p *Pipeline) round(first int, all bool) {
 		}
 		switch l := p.laneOf(route); {
 		case l.ready:
-			l.batch.Requests, l.steps = append(l.batch.Requests, s.request), append(l.steps, i)
+			l.batch.Requests, l.steps = append(l.batch.Requests, s.request), append(l.steps, end)
 		case l.redirect != "":
 			p.refuse(s, moved(s.request.Slot, l.redirect))
 		}
@@ -171,6 +171,7 @@ func (p *Pipeline) round(first int, all bool) {
 		p.collect(l)
 	}
 	p.active = 0
+	return end
 }
 
 func (s *step) route(layout *cluster.Layout) *cluster.Route {

@@ -118,11 +118,15 @@ func (c *Cluster) Leader(r *Route) (node peer.NodeID, known bool) {
 // Redirect returns the address of another node that leads a shard, or "" if there is none
 // that is worth sending a client to.
 func (c *Cluster) Redirect(r *Route) string {
-	leader, known := c.Leader(r)
-	if !known || leader == c.self || !c.network.Reachable(leader) || (r.Local != nil && r.Local.Group.LeaderLost()) {
+	hint := c.gossip.Leader(r.ID)
+	if r.On(hint.Node) == nil || hint.Node == c.self || !c.network.Reachable(hint.Node) {
 		return ""
 	}
-	return c.network.AddrOf(leader)
+	// In a later term this replica may be the next leader, and the last would send clients back.
+	if r.Local != nil && (r.Local.Group.Term() > hint.Term || r.Local.Group.LeaderLost()) {
+		return ""
+	}
+	return c.network.AddrOf(hint.Node)
 }
 
 // Led returns the routes of the shards that clients are told this node leads.

@@ -172,6 +172,9 @@ func (g *Group) leads(term uint64) bool {
 	return g.raft.State() == raft.Leader && g.raft.CurrentTerm() == term
 }
 
+// Term returns the replica's current term.
+func (g *Group) Term() uint64 { return g.raft.CurrentTerm() }
+
 // Applied returns the index of the last entry applied. Raft's own only means queued.
 func (g *Group) Applied() uint64 { return g.applied.Load() }
 

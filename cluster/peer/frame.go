@@ -17,6 +17,7 @@ const (
 	kindReply Kind = iota
 	kindError
 	kindPing
+	kindLeaders
 	KindAppend  // Raft's AppendEntries.
 	KindVote    // Raft's RequestVote.
 	KindPreVote // Raft's RequestPreVote.

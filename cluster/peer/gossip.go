@@ -65,6 +65,10 @@ func (n *Network) StartGossip() (*Gossip, error) {
 		_ = transport.Shutdown()
 		return nil, fmt.Errorf("starting gossip: %w", err)
 	}
+	n.Handle(kindLeaders, func(message []byte, reply Replier) {
+		gossipDelegate{g}.NotifyMsg(message)
+		reply.Send(NewFrame(0), nil)
+	})
 	var ctx context.Context
 	ctx, g.stop = context.WithCancel(n.ctx)
 	g.tasks.Go(func() { g.rejoin(ctx) })
@@ -135,6 +139,19 @@ func (g *Gossip) SetLeader(shard uint32, leader Leader) {
 		message, _ := json.Marshal(map[uint32]Leader{shard: leader})
 		g.news.QueueBroadcast(leaderNews{shard, message})
 		g.network.Changed.Raise()
+		if leader.Node == g.network.self {
+			g.tellAll(message)
+		}
+	}
+}
+
+// tellAll sends news over every link. Until gossip had spread it, nodes without a copy of the
+// shard would send clients by way of the last leader.
+func (g *Gossip) tellAll(message []byte) {
+	frame := NewFrame(len(message))
+	frame.Buf = append(frame.Buf, message...)
+	for _, link := range g.network.Links() {
+		link.Go(kindLeaders, frame, func([]byte, error) {})
 	}
 }
 

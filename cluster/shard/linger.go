@@ -13,7 +13,7 @@ const (
 
 // A busy client sends its next write as soon as it has the answer to the last. If the next
 // entry left at once, such clients would ride in two alternating entries, and pay for twice the
-// syncs and round trips. So it waits a moment for them. A lone client never waits, as it is
+// syncs and round trips. So it waits a moment for them. A lone connection never waits, as it is
 // back before there is anything to propose. lingering is guarded by the shard's mu.
 type lingering struct {
 	entry    uint64 // Counts the entries completed. A batch notes the one that it was in.

@@ -33,7 +33,7 @@ type proposal struct {
 }
 
 // proposeAll keeps one entry in flight. Whatever arrives meanwhile forms the next, so entries
-// grow with the load and a lone client waits for nothing.
+// grow with the load. See also lingering.
 func (s *Shard) proposeAll(ctx context.Context) {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()

@@ -66,7 +66,7 @@ func TestListOverfilledByLsetKeepsItsElementsInSmallChunks(t *testing.T) {
 	assert.Greater(t, s.State.Keys().Bytes(), 100*(len(long)+4)+10*64, "each chunk adds 64 bytes")
 }
 
-// Expiring a key copies its page if a snapshot shares it, and with it the neighbours' objects.
+// Expiring a key copies its page if a snapshot shares it. That must not show in its neighbours.
 func TestRepeatedKeyCostsTheSameWhileASnapshotIsTaken(t *testing.T) {
 	for _, snapshot := range []bool{false, true} {
 		s := fsmtest.New(t)

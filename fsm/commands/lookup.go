@@ -33,9 +33,9 @@ func editFirst[V value.Value](c *Ctx, keys [][]byte) (key []byte, object V, err 
 	return nil, object, nil
 }
 
-// readEach looks up keys, each only once, so that equal keys have equal objects. A second
-// lookup might not give that: expiring a neighbour clones the objects that a snapshot shares,
-// and replicas take their snapshots at different times.
+// readEach looks up keys, each only once, so that equal keys have equal objects. Nothing promises
+// that of a second lookup: when an object is cloned depends on snapshots, which replicas take
+// at different times.
 func readEach[V any](c *Ctx, keys [][]byte, lookup func(*Ctx, []byte) (V, error)) (objects []V, err error) {
 	objects = make([]V, len(keys))
 	places := map[string]int{}

@@ -162,7 +162,8 @@ func expiryGet(form expiryForm) Handler {
 		case it.ExpireAt == 0:
 			c.Out.Int(-1)
 		default:
-			c.Out.Int64((it.ExpireAt - form.origin(c) + form.unitMs/2) / form.unitMs)
+			// Unsigned, as rounding the latest deadline up passes the largest int64.
+			c.Out.Int64(int64(uint64(it.ExpireAt-form.origin(c)+form.unitMs/2) / uint64(form.unitMs)))
 		}
 		return nil
 	}

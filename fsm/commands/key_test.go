@@ -142,3 +142,9 @@ func TestClusterListsAndCountsTheKeysOfOneSlot(t *testing.T) {
 	assert.Equal(t, "-ERR Invalid slot\r\n", s.Do("CLUSTER", "COUNTKEYSINSLOT", "16384"))
 	assert.Equal(t, "-ERR Invalid slot or number of keys\r\n", s.Do("CLUSTER", "GETKEYSINSLOT", slot, "-1"))
 }
+
+func TestTheLatestDeadlineIsRoundedWithoutOverflow(t *testing.T) {
+	s := fsmtest.New(t)
+	s.Do("SET", "k", "v", "PXAT", "9223372036854775807")
+	assert.Equal(t, ":9223372036854776\r\n", s.Do("EXPIRETIME", "k"))
+}

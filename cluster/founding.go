@@ -208,7 +208,10 @@ func (c *Cluster) greetAll(ctx context.Context, addrs []string) ([]greeting, err
 
 func (c *Cluster) greet(ctx context.Context, addr string, k knock) (greeting, error) {
 	conn, err := c.network.Dial(ctx, addr, peer.StreamFounding)
-	if err != nil {
+	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+		// The resolver's own text differs at every try, and each would be logged.
+		return greeting{}, fmt.Errorf("cannot reach %s: the name does not resolve", addr)
+	} else if err != nil {
 		return greeting{}, fmt.Errorf("cannot reach %s: %w", addr, err)
 	}
 	defer conn.Close()

@@ -55,6 +55,8 @@ func (c *Cluster) serveChange(ctx context.Context, change api.Change) (verdict, 
 	if g, _ := c.leadingControl(); g == nil {
 		return verdict{Refusal: errNotControlLeader.Error(), Again: true}, nil
 	}
+	c.planning.Lock()
+	defer c.planning.Unlock()
 	state := c.state.Load()
 	plan, steps, err := control.Submit(state, c.observe(ctx, state), change, time.Now())
 	v := verdict{Plan: plan}

@@ -65,6 +65,7 @@ type Cluster struct {
 	state    atomic.Pointer[control.State] // The latest that is in the folder.
 	adopting sync.Mutex
 	adopted  signal.Bell
+	planning sync.Mutex // Held while a plan is made and carried out, so that two never move one leader.
 	changing sync.Mutex // Held from reading the state to proposing the next.
 
 	layout  atomic.Pointer[Layout] // What is running. It follows state.

@@ -94,6 +94,8 @@ func (c *Cluster) commit(planned *control.State) error {
 func (c *Cluster) steer(ctx context.Context) {
 	var last time.Time
 	every(ctx, busyPlanInterval, func() {
+		c.planning.Lock()
+		defer c.planning.Unlock()
 		state := c.state.Load()
 		if g, _ := c.leadingControl(); g == nil || (!state.Busy() && time.Since(last) < planInterval) {
 			return

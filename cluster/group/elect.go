@@ -203,6 +203,9 @@ func (g *Group) HandOver(ctx context.Context, node peer.NodeID) error {
 
 	g.proposing.Lock()
 	defer g.proposing.Unlock()
+	if g.raft.CurrentTerm() != term { // Another handover came first. This one would unseat its winner.
+		return ErrNotLeader
+	}
 	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
 	defer cancel()
 	err := until(ctx, func() bool {

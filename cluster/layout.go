@@ -126,7 +126,24 @@ func (c *Cluster) Redirect(r *Route) string {
 	if r.Local != nil && (r.Local.Group.Term() > hint.Term || r.Local.Group.LeaderLost()) {
 		return ""
 	}
+	if c.mayHaveAccepted(r) {
+		return ""
+	}
 	return c.network.AddrOf(hint.Node)
+}
+
+// mayHaveAccepted reports whether slots of a shard are moving to one that is electing a leader,
+// with a replica here. That replica may lead next without having applied the handover yet, and
+// the source would send clients straight back.
+func (c *Cluster) mayHaveAccepted(source *Route) bool {
+	layout := c.Layout()
+	for _, move := range layout.State.RunningMoves() {
+		target := layout.Route(move.To)
+		if move.From == source.ID && target != nil && target.Local != nil && target.Local.Group.Term() > c.gossip.Leader(target.ID).Term {
+			return true
+		}
+	}
+	return false
 }
 
 // Led returns the routes of the shards that clients are told this node leads.

@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -129,7 +130,8 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
 		Headroom: func() int64 { return c.cfg.MaxMemory - c.DataBytes() },
 		Publish:  c.cfg.Publish, Changed: c.network.Changed.Raise,
-		Accepted: func(m fsm.Move) { c.noteHandover(m.ID, handover{to: id, slots: m.Slots}) },
+		Thresholds: func() value.Config { return value.DefaultConfig(0) },
+		Accepted:   func(m fsm.Move) { c.noteHandover(m.ID, handover{to: id, slots: m.Slots}) },
 	})
 	if err != nil {
 		return nil, err

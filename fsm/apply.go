@@ -24,12 +24,25 @@ type Outcome struct {
 	Messages []commands.Message
 	Panics   []string // The cause and stack of each handler that panicked.
 
+	// Awaited locates in Results the requests that Applier.Awaits picked.
+	Awaited []Forwarded
+
 	// Exported is the keyspace as it was at an Export step that this replica proposed. From
 	// then on, Captured has the commands of each entry that changed the exported slots.
 	Exported *keyspace.Keyspace
 	Captured [][]byte
 	// Checkpoint is set by a Checkpoint step.
 	Checkpoint *Checkpointed
+}
+
+// An Origin names a request that another node forwarded to the leader. That node finds it in
+// its own log, and so learns its fate and its reply even if the leader dies.
+type Origin struct{ Session, Seq uint64 }
+
+// Forwarded says that the results from First up to End are those of the requests from Origin on.
+type Forwarded struct {
+	Origin
+	First, End int
 }
 
 // Checkpointed is a clone of the state at a Checkpoint step.
@@ -40,6 +53,9 @@ type Checkpointed struct {
 
 // An Applier applies entries. It holds only scratch space, and is for one goroutine.
 type Applier struct {
+	// Awaits, if set, picks forwarded requests to build replies for even when not replying.
+	Awaits func(Origin) bool
+
 	executor
 	decoder    requestDecoder
 	ahead      [keyspace.WarmKeys]Request
@@ -47,6 +63,8 @@ type Applier struct {
 	seed       uint64
 	replying   bool
 	replyBytes int
+	awaited    []Forwarded
+	narrowed   bool // A request that spans slots has been turned away in this entry.
 	results    []Result
 	waiters    map[WaitKey][]*waiter
 	offered    int // How many of the changes the waiters have been told about.
@@ -64,6 +82,7 @@ type waiter struct {
 	request *Request
 	wait    commands.Wait
 	result  int // Its place in results.
+	replied bool
 }
 
 // Apply applies one entry to s. Only the proposer has a use for replies, so the others pass
@@ -93,6 +112,13 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 			if step := DecodeStep(r); r.Err() == nil {
 				a.results = append(a.results, a.applyStep(&step))
 			}
+		case opThresholds:
+			s.keys.Config.DecodeThresholds(r)
+		case opOrigin:
+			origin, count := Origin{Session: r.Fixed(), Seq: r.Uint()}, r.Count()
+			if a.Awaits != nil && a.Awaits(origin) {
+				a.awaited = append(a.awaited, Forwarded{origin, len(a.results), len(a.results) + count})
+			}
 		default:
 			r.Fail()
 		}
@@ -100,9 +126,9 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 	}
 	outcome := Outcome{
 		Results: a.results, Changes: a.ctx.Keys.Changes, Messages: a.ctx.Messages, Panics: a.panics,
-		Exported: a.exported, Captured: a.captured, Checkpoint: a.checkpoint,
+		Exported: a.exported, Captured: a.captured, Checkpoint: a.checkpoint, Awaited: a.awaited,
 	}
-	a.exported, a.captured, a.checkpoint = nil, nil, nil
+	a.exported, a.captured, a.checkpoint, a.awaited, a.narrowed = nil, nil, nil, nil, false
 	return outcome, r.Err()
 }
 
@@ -127,7 +153,7 @@ func (a *Applier) applyRun(r *codec.Reader) {
 	if r.Err() == nil {
 		a.state.Warm(run)
 		for i := range run {
-			a.results = append(a.results, a.applyRequest(&run[i]))
+			a.results = append(a.results, a.applyRequest(&run[i], a.repliesToNext()))
 			a.offerChanges()
 		}
 	}
@@ -135,15 +161,22 @@ func (a *Applier) applyRun(r *codec.Reader) {
 	a.decoder.reset()
 }
 
-func (a *Applier) applyRequest(r *Request) Result {
-	if a.state.frozen(r) {
+// repliesToNext reports whether anybody wants the reply of the next result.
+func (a *Applier) repliesToNext() bool {
+	return a.replying || (len(a.awaited) > 0 && len(a.results) < a.awaited[len(a.awaited)-1].End)
+}
+
+func (a *Applier) applyRequest(r *Request, replied bool) Result {
+	// What follows a request that spans slots may be for any of them, and must not overtake it.
+	a.narrowed = a.narrowed || (r.Spans && !a.state.Whole())
+	if a.state.frozen(r) || (a.narrowed && r.Wide) {
 		return Result{Fate: Frozen}
 	}
 	if len(a.out.Buf) > replyBufferBytes {
 		a.out.Buf = nil
 	}
 	switch {
-	case !a.replying:
+	case !replied:
 		a.out.Limit(0)
 	case a.replyBytes > maxEntryReplyBytes:
 		a.out.Limit(len(a.out.Buf) + smallReplyBytes)
@@ -158,7 +191,7 @@ func (a *Applier) applyRequest(r *Request) Result {
 }
 
 func (a *Applier) addWaiter(r *Request, wait commands.Wait) {
-	w := &waiter{request: r, wait: wait, result: len(a.results)}
+	w := &waiter{request: r, wait: wait, result: len(a.results), replied: a.repliesToNext()}
 	a.results = append(a.results, Result{Fate: Blocked})
 	if a.waiters == nil {
 		a.waiters = map[WaitKey][]*waiter{}
@@ -200,7 +233,7 @@ func (a *Applier) offer(w *waiter, holds value.Type) (tried bool) {
 	if a.results[w.result].Fate != Blocked || !w.wait.WakesFor(holds) {
 		return false
 	}
-	if result := a.applyRequest(w.request); result.Fate != Blocked {
+	if result := a.applyRequest(w.request, w.replied); result.Fate != Blocked {
 		a.results[w.result] = result
 	}
 	return true

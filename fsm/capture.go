@@ -6,16 +6,19 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
 // While slots are being copied, the source's leader captures each command that changes them,
 // with all that it took from outside its keys. The target runs it again on the staged keys.
 // So a write to a key of a million members costs the move no more than it cost the client.
 //
-//	captured = varint(now)  seed  uvarint(budget)  cmd
+//	captured = changed  [thresholds, if changed]  varint(now)  seed  uvarint(budget)  cmd
 
 // StopCapture ends the capture that an Export step began.
-func (a *Applier) StopCapture() { a.capturing, a.captured = false, nil }
+func (a *Applier) StopCapture() {
+	a.capturing, a.captured, a.capturedConfig = false, nil, value.Config{}
+}
 
 // capture notes a command that started with a seed and a budget, and has changed keys.
 func (x *executor) capture(s *State, slot uint16, cmd *Cmd, seed uint64, budget int) {
@@ -23,6 +26,12 @@ func (x *executor) capture(s *State, slot uint16, cmd *Cmd, seed uint64, budget 
 		return // All that a read can change is to expire keys, which the target does too.
 	}
 	e := Entry{codec.Writer{Buf: make([]byte, 0, 24+ArgsSize(cmd.Args))}}
+	// An encoding decides an order, and so what SPOP takes. The target must choose the same.
+	changed := x.capturedConfig != s.keys.Config
+	if e.Bool(changed); changed {
+		x.capturedConfig = s.keys.Config
+		x.capturedConfig.EncodeThresholds(&e.Writer)
+	}
 	e.Int(s.now)
 	e.Fixed(seed)
 	e.Len(budget)
@@ -45,6 +54,9 @@ func (a *Applier) replay(captured []byte) (err error) {
 	x.ctx.Out, x.ctx.Config, x.ctx.Owned = &x.out, &s.staged.Config, &s.moving
 	r := codec.NewReader(captured)
 	for r.More() {
+		if r.Bool() {
+			s.staged.Config.DecodeThresholds(r)
+		}
 		now, seed, budget := r.Int(), r.Fixed(), r.Below(commands.MaxSteps+1)
 		decoder.reset()
 		if cmd := decoder.cmd(r); r.Err() == nil {

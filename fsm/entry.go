@@ -20,7 +20,8 @@ const EntryVersion = 1
 //
 //	entry   = EntryVersion  varint(Now)  Seed  varint(MaxBytes)  op...
 //	op      = opRequest request | opWaiter wait request | opExpire uvarint(limit) | opStep step
-//	request = Proto  uvarint(Slot)  Transaction  [count watch... count]  cmd...
+//	        | opThresholds thresholds | opOrigin Session uvarint(Seq) count
+//	request = Proto  uvarint(Slot)  flags  [count watch... count]  cmd...
 //	cmd     = DB  count  bytes(arg)...
 //	watch   = DB  bytes(Key)  uvarint(Shard)  uvarint(Requests)
 //	wait    = Type  OnDelete  count  bytes(key)...
@@ -29,6 +30,15 @@ const (
 	opWaiter
 	opExpire
 	opStep
+	opThresholds
+	opOrigin
+)
+
+// The flags of a request.
+const (
+	flagTransaction = 1 << iota
+	flagWide
+	flagSpans
 )
 
 // A Header holds all that an entry takes from the world outside the log.
@@ -61,7 +71,7 @@ func (e *Entry) AddWaiter(r *Request, wait *commands.Wait) {
 	e.Byte(opWaiter)
 	e.Byte(byte(wait.Type))
 	e.Bool(wait.OnDelete)
-	e.list(wait.Keys)
+	encodeList(&e.Writer, wait.Keys)
 	e.request(r)
 }
 
@@ -77,10 +87,31 @@ func (e *Entry) AddStep(step *Step) {
 	step.Encode(&e.Writer)
 }
 
+// AddThresholds changes the sizes up to which collections are compact.
+func (e *Entry) AddThresholds(cfg *value.Config) {
+	e.Byte(opThresholds)
+	cfg.EncodeThresholds(&e.Writer)
+}
+
+// AddOrigin says that the next count requests, or the next waiter, were forwarded.
+func (e *Entry) AddOrigin(origin Origin, count int) {
+	e.Byte(opOrigin)
+	e.Fixed(origin.Session)
+	e.Uint(origin.Seq)
+	e.Len(count)
+}
+
+func flagIf(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
+
 func (e *Entry) request(r *Request) {
 	e.Byte(byte(r.Proto))
 	e.Len(int(r.Slot))
-	e.Bool(r.Transaction)
+	e.Byte(flagIf(r.Transaction, flagTransaction) | flagIf(r.Wide, flagWide) | flagIf(r.Spans, flagSpans))
 	if r.Transaction {
 		e.Len(len(r.Watches))
 		for _, w := range r.Watches {
@@ -98,13 +129,13 @@ func (e *Entry) request(r *Request) {
 
 func (e *Entry) cmd(cmd *Cmd) {
 	e.Byte(cmd.DB)
-	e.list(cmd.Args)
+	encodeList(&e.Writer, cmd.Args)
 }
 
-func (e *Entry) list(items [][]byte) {
-	e.Len(len(items))
+func encodeList(w *codec.Writer, items [][]byte) {
+	w.Len(len(items))
 	for _, item := range items {
-		e.Bytes(item)
+		w.Bytes(item)
 	}
 }
 
@@ -134,7 +165,9 @@ func (d *requestDecoder) reset() {
 
 // decode returns a request whose arguments point into r's input. Check r.Err before using it.
 func (d *requestDecoder) decode(r *codec.Reader) Request {
-	q := Request{Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1)), Transaction: r.Bool()}
+	q := Request{Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1))}
+	flags := r.Byte()
+	q.Transaction, q.Wide, q.Spans = flags&flagTransaction != 0, flags&flagWide != 0, flags&flagSpans != 0
 	if q.Slot >= slots.Count && q.Slot != NoSlot {
 		r.Fail()
 	}

@@ -34,16 +34,19 @@ type executor struct {
 
 	capturing bool
 	captured  [][]byte
+	// capturedConfig is what the target has been told to replay with, if anything.
+	capturedConfig value.Config
 }
 
 // execute runs a request whose Tx has begun, and appends its reply to x.out.
 func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
-	if r.Slot != NoSlot && !s.owned.Has(r.Slot) {
+	anySlot := r.Wide && s.Whole()
+	if (r.Slot != NoSlot && !s.owned.Has(r.Slot)) || (r.Spans && !anySlot) {
 		return Result{Fate: WrongSlot}
 	}
 	c, start := &x.ctx, len(x.out.Buf)
 	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
-	c.Budget = commands.MaxSteps
+	c.Budget, c.AnySlot = commands.MaxSteps, anySlot
 	x.out.Proto = r.Proto
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
@@ -134,7 +137,11 @@ func (x *executor) finish(s *State, r *Request, start int) Result {
 		}
 		x.out.Error(errReplyTooBig)
 	}
-	return Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version()}
+	result := Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version()}
+	if r.Slot == NoSlot {
+		result.Owned = new(s.Owned())
+	}
+	return result
 }
 
 // A Reader runs requests outside the log, if they change nothing. It is for one goroutine at a time.

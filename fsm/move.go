@@ -54,21 +54,12 @@ func (m *Move) encode(w *codec.Writer) {
 	w.Uint(m.Seq)
 	w.Int(m.Now)
 	w.Uint(m.Version)
-	w.Len(len(m.Slots))
-	for _, r := range m.Slots {
-		w.Len(int(r[0]))
-		w.Len(int(r[1]))
-	}
+	encodeRanges(w, m.Slots)
 }
 
 func decodeMove(r *codec.Reader) Move {
 	m := Move{ID: r.Uint(), Attempt: r.Uint(), Phase: Phase(r.Byte()), Seq: r.Uint(), Now: r.Int(), Version: r.Uint()}
-	for range r.Count() {
-		m.Slots = append(m.Slots, slots.Range{uint16(r.Below(slots.Count)), uint16(r.Below(slots.Count))})
-	}
-	if !m.Slots.Valid() {
-		r.Fail()
-	}
+	m.Slots = decodeRanges(r)
 	return m
 }
 

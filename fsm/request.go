@@ -6,6 +6,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // NoSlot is the slot of a request that is for a whole shard, such as DBSIZE.
@@ -18,6 +19,9 @@ type Request struct {
 	Slot        uint16
 	Proto       resp.Proto
 	Transaction bool // The reply is an array with an element for each command.
+	// Wide means that the client knows nothing of slots. While the shard is Whole, the request
+	// may touch any key. Spans means that it needs to, and Slot is then only that of one key.
+	Wide, Spans bool
 }
 
 // A Cmd is one command, with its arity checked.
@@ -107,6 +111,7 @@ const (
 type Result struct {
 	Reply   []byte         // Encoded. Set if the fate is Done.
 	Wait    *commands.Wait // Set if the request has just become Blocked.
+	Owned   *slots.Ranges  // What the shard owned, if the request was for the whole of it.
 	Version Version        // The moment just after the request ran.
 	Fate    Fate
 }

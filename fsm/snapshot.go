@@ -18,7 +18,7 @@ import (
 //
 //	snapshot = header  keys  [keys, if staged]
 //	header   = snapshotVersion  uvarint(shard)  seed  varint(now)  owned  move  uvarint(accepted)  staged
-//	keys     = versions  batch of records...  an empty frame
+//	keys     = versions and thresholds  batch of records...  an empty frame
 //
 // The empty frame keeps a stream that was cut short from being taken for a whole one.
 // The file that holds the snapshot adds the checksum.
@@ -49,6 +49,7 @@ func (s *State) Save(w io.Writer) error {
 func saveKeys(w io.Writer, keys *keyspace.Keyspace) error {
 	var versions codec.Writer
 	keys.EncodeVersions(&versions)
+	keys.Config.EncodeThresholds(&versions)
 	if err := writeFrame(w, versions.Buf); err != nil {
 		return err
 	}
@@ -102,7 +103,8 @@ func loadKeys(r io.Reader, frame *bytes.Buffer, keys *keyspace.Keyspace) error {
 		return err
 	}
 	versions := codec.NewReader(frame.Bytes())
-	if keys.DecodeVersions(versions); versions.Err() != nil || versions.More() {
+	keys.DecodeVersions(versions)
+	if keys.Config.DecodeThresholds(versions); versions.Err() != nil || versions.More() {
 		return codec.ErrCorrupt
 	}
 	for {

@@ -52,6 +52,13 @@ func (s *State) Owned() slots.Ranges { return s.owned.Ranges() }
 // Owns reports whether the shard serves a slot.
 func (s *State) Owns(slot uint16) bool { return s.owned.Has(slot) }
 
+// Whole reports whether the shard owns every slot, and is not about to give any away.
+func (s *State) Whole() bool {
+	return s.owned == everySlot && s.move.Phase != Exporting && s.move.Phase != Freezing
+}
+
+var everySlot = *allSlots.Set()
+
 // Keys returns the keyspace, for reading its statistics.
 func (s *State) Keys() *keyspace.Keyspace { return s.keys }
 

@@ -109,6 +109,10 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 	}
 	now := s.clock.now()
 	entry.Begin(fsm.Header{Now: now, Seed: rand.Uint64(), MaxBytes: s.Bytes() + s.cfg.Headroom()})
+	wanted, current := s.cfg.Thresholds(), s.thresholds.Load()
+	if wanted.Seed = current.Seed; wanted != *current {
+		entry.AddThresholds(&wanted)
+	}
 	for _, w := range p.waiters {
 		entry.AddWaiter(&w.request, &w.wait)
 	}

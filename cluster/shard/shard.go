@@ -17,6 +17,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
@@ -35,6 +36,8 @@ type Config struct {
 	State *fsm.State
 	// Headroom returns how many more bytes of data the node may hold. It may be negative.
 	Headroom func() int64
+	// Thresholds returns the encodings' limits that the shard should have. Its seed is ignored.
+	Thresholds func() value.Config
 	// Publish delivers a message of a request that this replica proposed, in the log's order.
 	Publish func(commands.Message)
 	// Changed is called when Ready may have changed.
@@ -62,6 +65,7 @@ type Shard struct {
 	staged      atomic.Int64
 	earliest    atomic.Int64
 	logTime     atomic.Int64
+	thresholds  atomic.Pointer[value.Config]
 	move        atomic.Pointer[fsm.Move]
 	export      *Export // The one that is capturing, or nil. Guarded by stateMu.
 	checkpoints checkpoints
@@ -232,6 +236,9 @@ func (s *Shard) noteState() {
 	}
 	s.earliest.Store(s.state.Keys().Earliest())
 	s.logTime.Store(s.state.Now())
+	if known := s.thresholds.Load(); known == nil || *known != s.state.Keys().Config {
+		s.thresholds.Store(new(s.state.Keys().Config))
+	}
 	if move, known := s.state.Move(), s.move.Load(); known == nil || move.ID != known.ID || move.Phase != known.Phase {
 		s.noteMove(move)
 	}

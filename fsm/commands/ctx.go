@@ -74,6 +74,9 @@ type Ctx struct {
 	Config *value.Config
 	Owned  *slots.Set // The slots of this shard.
 
+	// AnySlot lets a command reach keys outside its request's slot.
+	AnySlot bool
+
 	// CanBlock is false inside a transaction, where a blocking command answers at once.
 	CanBlock bool
 	// Budget is what the request has left of MaxSteps.

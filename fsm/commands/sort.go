@@ -38,7 +38,7 @@ type sortOptions struct {
 	descending    bool
 }
 
-func parseSortOptions(key []byte, args [][]byte, canStore bool) (o sortOptions, err error) {
+func parseSortOptions(c *Ctx, key []byte, args [][]byte, canStore bool) (o sortOptions, err error) {
 	o.count = -1
 	for len(args) > 0 && err == nil {
 		used := 1
@@ -57,14 +57,14 @@ func parseSortOptions(key []byte, args [][]byte, canStore bool) (o sortOptions, 
 		case is(option, "by") && len(args) > 1:
 			by := parseSortPattern(args[1])
 			if o.by, used = &by, 2; by.hasStar {
-				err = checkSortSlot("BY", args[1], key)
+				err = checkSortSlot(c, "BY", args[1], key)
 			} else {
 				o.unsorted = true
 			}
 		case is(option, "get") && len(args) > 1:
 			get := parseSortPattern(args[1])
 			if o.gets, used = append(o.gets, get), 2; !get.self {
-				err = checkSortSlot("GET", args[1], key)
+				err = checkSortSlot(c, "GET", args[1], key)
 			}
 		default:
 			err = errSyntax
@@ -243,7 +243,7 @@ func (o *sortOptions) project(c *Ctx, items []sortItem, emit func(result []byte,
 }
 
 func sortKey(c *Ctx, args [][]byte, canStore bool) error {
-	o, err := parseSortOptions(args[1], args[2:], canStore)
+	o, err := parseSortOptions(c, args[1], args[2:], canStore)
 	if err != nil {
 		return err
 	}

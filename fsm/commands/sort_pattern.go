@@ -27,14 +27,14 @@ func parseSortPattern(arg []byte) sortPattern {
 
 // checkSortSlot refuses a pattern unless all the keys that it can form are in key's slot. So it
 // must have a whole hash tag before any character that is special in a glob, or none of those.
-func checkSortSlot(option string, pattern, key []byte) error {
+func checkSortSlot(c *Ctx, option string, pattern, key []byte) error {
 	fixed, certain := pattern, true
 	if special := bytes.IndexAny(pattern, `*?[\`); special >= 0 {
 		fixed = pattern[:special]
 		_, tag, _ := bytes.Cut(fixed, []byte("{"))
 		certain = bytes.IndexByte(tag, '}') > 0
 	}
-	if certain && slots.Of(fixed) == slots.Of(key) {
+	if c.AnySlot || (certain && slots.Of(fixed) == slots.Of(key)) {
 		return nil
 	}
 	return resp.Error("ERR " + option + " option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.")

@@ -5,10 +5,7 @@
 // command by command and another decodes it from a snapshot.
 package value
 
-import (
-	"github.com/flotilla-kv/flotilla/fsm/codec"
-	"github.com/flotilla-kv/flotilla/fsm/table"
-)
+import "github.com/flotilla-kv/flotilla/fsm/codec"
 
 // A Type is a kind of value. The numbers are stored in snapshots.
 type Type uint8
@@ -118,40 +115,4 @@ func (e *Encoder) Encode(v Value) {
 func (e *Encoder) flush() {
 	e.Emit(e.Buf)
 	e.Buf = e.Buf[:0]
-}
-
-// Config is what a shard's values have in common. It is part of the replicated state.
-type Config struct {
-	Seed table.Seed
-
-	// The sizes up to which collections are compact, named as in redis.conf.
-	HashMaxListpackEntries int
-	HashMaxListpackValue   int
-	ListMaxListpackBytes   int
-	SetMaxIntsetEntries    int
-	SetMaxListpackEntries  int
-	SetMaxListpackValue    int
-	ZSetMaxListpackEntries int
-	ZSetMaxListpackValue   int
-	StreamNodeMaxEntries   int
-	StreamNodeMaxBytes     int
-	HLLSparseMaxBytes      int
-}
-
-// DefaultConfig returns Redis's default thresholds.
-func DefaultConfig(seed table.Seed) Config {
-	return Config{
-		Seed:                   seed,
-		HashMaxListpackEntries: 512,
-		HashMaxListpackValue:   64,
-		ListMaxListpackBytes:   8192,
-		SetMaxIntsetEntries:    512,
-		SetMaxListpackEntries:  128,
-		SetMaxListpackValue:    64,
-		ZSetMaxListpackEntries: 128,
-		ZSetMaxListpackValue:   64,
-		StreamNodeMaxEntries:   100,
-		StreamNodeMaxBytes:     4096,
-		HLLSparseMaxBytes:      3000,
-	}
 }

@@ -28,6 +28,8 @@ type Conn struct {
 	outbox *outbox.Outbox
 	id     int64
 	born   time.Time
+	// standalone is set on the port that hides slots, and serves the keys of every shard.
+	standalone bool
 
 	input
 	out      resp.Writer

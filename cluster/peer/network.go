@@ -4,7 +4,6 @@ package peer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/signal"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 const (
@@ -171,15 +171,7 @@ func (n *Network) Close() {
 
 func (n *Network) accept() {
 	seats := make(chan struct{}, maxInbound)
-	for {
-		conn, err := n.listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			n.log.Warn("cannot accept a peer", "error", err)
-			time.Sleep(100 * time.Millisecond) // Out of files, most likely. Let some close.
-			continue
-		}
+	socket.Accept(n.listener, n.log, func(conn *net.TCPConn) {
 		select {
 		case seats <- struct{}{}:
 			n.tasks.Go(func() {
@@ -189,7 +181,7 @@ func (n *Network) accept() {
 		default:
 			_ = conn.Close()
 		}
-	}
+	})
 }
 
 func (n *Network) serve(conn *net.TCPConn) {

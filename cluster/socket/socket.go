@@ -1,4 +1,4 @@
-// Package socket reads and writes non-blocking sockets without telling the scheduler.
+// Package socket accepts connections, and reads and writes them without telling the scheduler.
 //
 // Go treats every system call as one that may block: it wakes its monitor thread, which may
 // hand the processor to another. A node goes idle and wakes thousands of times a second, and

@@ -5,7 +5,6 @@ package conn
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/hub"
 )
@@ -79,25 +79,17 @@ func (s *Server) Attach(c *cluster.Cluster, a *admin.Admin) {
 }
 
 func (s *Server) accept() {
-	for {
-		socket, err := s.listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			s.log.Warn("cannot accept a client", "error", err)
-			time.Sleep(100 * time.Millisecond) // Out of files, most likely. Let some close.
-			continue
-		}
-		if c := s.admit(socket); c != nil {
+	socket.Accept(s.listener, s.log, func(conn *net.TCPConn) {
+		if c := s.admit(conn); c != nil {
 			s.tasks.Go(c.serve)
 		} else {
-			_, _ = socket.Write([]byte("-ERR max number of clients reached\r\n"))
-			_ = socket.Close()
+			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
+			_ = conn.Close()
 		}
-	}
+	})
 }
 
-func (s *Server) admit(socket *net.TCPConn) *Conn {
+func (s *Server) admit(conn *net.TCPConn) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.maxClients {
@@ -105,7 +97,7 @@ func (s *Server) admit(socket *net.TCPConn) *Conn {
 		return nil
 	}
 	s.accepted++
-	c := newConn(s, socket, s.accepted)
+	c := newConn(s, conn, s.accepted)
 	s.conns[c.id] = c
 	return c
 }

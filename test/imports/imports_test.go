@@ -32,7 +32,7 @@ var layers = []string{
 	"cluster", "cluster/shard", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
 	"fsm/fsmtest",
 	"fsm", "fsm/commands", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
-	"persistence",
+	"persistence", "persistence/rdb",
 	"fsm/codec", "fsm/spec", "fsm/resp", "fsm/glob", "client/api", "slots",
 }
 
@@ -41,6 +41,9 @@ var impure = []string{
 	"os", "net", "syscall", "io/ioutil", "crypto/rand", "hash/maphash", "golang.org/x/sys",
 	"github.com/hashicorp", module + "persistence",
 }
+
+// codec is the one package of persistence that is pure, and held to the state machine's rules.
+const codec = "persistence/rdb"
 
 // mixed are the packages of which only some names are deterministic, and which those are.
 var mixed = map[string][]string{
@@ -115,7 +118,7 @@ func (s source) impurities() (found []string) {
 		if spec.Name != nil {
 			name = spec.Name.Name
 		}
-		if name == "." || slices.ContainsFunc(impure, func(parent string) bool { return within(imported, parent) }) {
+		if name == "." || imported != module+codec && slices.ContainsFunc(impure, func(parent string) bool { return within(imported, parent) }) {
 			found = append(found, imported)
 		}
 		allowed[name] = mixed[imported]
@@ -148,7 +151,7 @@ func TestClientLibraryLeavesTheServerOut(t *testing.T) {
 
 func TestStateMachineUsesNoClockFileSocketOrGlobalRandomness(t *testing.T) {
 	for _, s := range sources(t) {
-		if depth(s.pkg) >= depth("fsm") && !within(s.pkg, "persistence") {
+		if depth(s.pkg) >= depth("fsm") && (s.pkg == codec || !within(s.pkg, "persistence")) {
 			assert.Empty(t, s.impurities(), s.name)
 		}
 	}

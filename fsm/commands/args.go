@@ -23,20 +23,7 @@ const (
 func errArity(command string) error { return spec.Named(command).ArityError() }
 
 // is reports whether arg is word, which is in lower case, in any letter case.
-func is(arg []byte, word string) bool {
-	if len(arg) != len(word) {
-		return false
-	}
-	for i, c := range arg {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
-		}
-		if c != word[i] {
-			return false
-		}
-	}
-	return true
-}
+func is(arg []byte, word string) bool { return spec.Is(arg, word) }
 
 func parseInt(arg []byte) (int64, error) {
 	n, ok := resp.ParseInt(arg)

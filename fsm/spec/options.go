@@ -19,16 +19,16 @@ func streamKeys(index int) []KeySpec {
 func scanStreamOptions(args [][]byte) (first int, block bool) {
 	for i := 1; i < len(args); i++ {
 		switch arg := args[i]; {
-		case is(arg, "streams"):
+		case Is(arg, "streams"):
 			return i + 1, block
-		case is(arg, "block"):
+		case Is(arg, "block"):
 			block = true
 			i++
-		case is(arg, "count"):
+		case Is(arg, "count"):
 			i++
-		case is(arg, "group"):
+		case Is(arg, "group"):
 			i += 2
-		case !is(arg, "noack"):
+		case !Is(arg, "noack"):
 			return len(args), false
 		}
 	}
@@ -46,11 +46,11 @@ func sortDestination(args [][]byte) (span, bool) {
 	var found span
 	for i := 2; i+1 < len(args); i++ {
 		switch arg := args[i]; {
-		case is(arg, "limit"):
+		case Is(arg, "limit"):
 			i += 2
-		case is(arg, "by"), is(arg, "get"):
+		case Is(arg, "by"), Is(arg, "get"):
 			i++
-		case is(arg, "store"):
+		case Is(arg, "store"):
 			i++
 			found = span{i, i + 1}
 		}
@@ -65,7 +65,7 @@ func geoRadiusKeys(index int) []KeySpec {
 		parse := func(args [][]byte) (span, bool) {
 			var found span
 			for i := index; i+1 < len(args); i++ {
-				if dist := is(args[i], "storedist"); dist || is(args[i], "store") {
+				if dist := Is(args[i], "storedist"); dist || Is(args[i], "store") {
 					i++
 					if found = (span{}); dist == distances {
 						found = span{i, i + 1}
@@ -88,7 +88,7 @@ func variableKey(flags KeyFlag, refine func(args [][]byte) KeyFlag) []KeySpec {
 
 var setKey = variableKey(RW|Access|Update, func(args [][]byte) KeyFlag {
 	has := func(option string) bool {
-		return slices.ContainsFunc(args[min(3, len(args)):], func(arg []byte) bool { return is(arg, option) })
+		return slices.ContainsFunc(args[min(3, len(args)):], func(arg []byte) bool { return Is(arg, option) })
 	}
 	switch {
 	case has("get"):
@@ -109,9 +109,9 @@ var delexKey = variableKey(RW|Delete, func(args [][]byte) KeyFlag {
 var bitfieldKey = variableKey(RW|Access|Update, func(args [][]byte) KeyFlag {
 	for i := 2; i < len(args); i++ {
 		switch left := len(args) - i - 1; {
-		case is(args[i], "get") && left >= 2:
+		case Is(args[i], "get") && left >= 2:
 			i += 2
-		case is(args[i], "overflow") && left >= 1:
+		case Is(args[i], "overflow") && left >= 1:
 			i++
 		default:
 			return RW | Access | Update

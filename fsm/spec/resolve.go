@@ -41,14 +41,14 @@ func find(parent *Command, word []byte) *Command {
 		return nil
 	}
 	for i := hash(parent, word); ; i = (i + 1) % indexSize {
-		if c := index[i]; c == nil || (c.Parent == parent && is(word, c.word)) {
+		if c := index[i]; c == nil || (c.Parent == parent && Is(word, c.word)) {
 			return c
 		}
 	}
 }
 
-// is reports whether arg is the lower-case word, ignoring ASCII case.
-func is(arg []byte, word string) bool {
+// Is reports whether arg is the lower-case word, ignoring ASCII case.
+func Is(arg []byte, word string) bool {
 	if len(arg) != len(word) {
 		return false
 	}

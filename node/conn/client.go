@@ -1,7 +1,6 @@
 package conn
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,9 +29,7 @@ func init() {
 	})
 }
 
-func is(arg []byte, word string) bool {
-	return len(arg) == len(word) && bytes.EqualFold(arg, []byte(word))
-}
+func is(arg []byte, word string) bool { return spec.Is(arg, word) }
 
 // shown is what other connections may see of this one's own state, as of its last flush.
 type shown struct {

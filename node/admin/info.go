@@ -76,6 +76,7 @@ func (a *Admin) serverInfo(f *fields) {
 	f.text("os", runtime.GOOS+" "+runtime.GOARCH)
 	f.number("arch_bits", strconv.IntSize)
 	f.number("process_id", int64(os.Getpid()))
+	f.number("goroutines", int64(runtime.NumGoroutine()))
 	f.text("run_id", a.runID)
 	f.number("tcp_port", int64(a.settings.Port))
 	f.number("server_time_usec", time.Now().UnixMicro())

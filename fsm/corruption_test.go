@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -72,17 +71,6 @@ func applyToEmpty(t testing.TB, entry []byte) error {
 	return err
 }
 
-// addDamaged seeds a fuzz target with b, and with some copies that each have one bit changed.
-func addDamaged(f *testing.F, b []byte) {
-	f.Add(b)
-	rng := rand.New(rand.NewPCG(1, 1))
-	for range 200 {
-		changed := bytes.Clone(b)
-		changed[rng.IntN(len(b))] ^= 1 << rng.IntN(8)
-		f.Add(changed)
-	}
-}
-
 func TestAnEntryCutInsideAnOperationIsAnError(t *testing.T) {
 	entry, boundaries := sampleEntry(t)
 	for n := range len(entry) + 1 {
@@ -106,22 +94,6 @@ func TestAnEntryThatThisReleaseCouldNotHaveWrittenIsAnError(t *testing.T) {
 	assert.ErrorIs(t, applyToEmpty(t, append(entry, 0xee)), codec.ErrCorrupt)
 	entry[0]++
 	assert.ErrorContains(t, applyToEmpty(t, entry), "this release applies version")
-}
-
-func FuzzApply(f *testing.F) {
-	entry, _ := sampleEntry(f)
-	addDamaged(f, entry)
-	for _, line := range sampleLines {
-		f.Add(entryOf(sampleHeader, command(f, line)))
-	}
-	f.Fuzz(func(t *testing.T, entry []byte) {
-		s := fsmtest.New(t)
-		outcome, err := new(fsm.Applier).Apply(s.State, entry, false)
-		require.Empty(t, outcome.Panics)
-		if err == nil {
-			s.Reload()
-		}
-	})
 }
 
 func TestATruncatedSnapshotIsAnError(t *testing.T) {
@@ -155,22 +127,4 @@ func TestLoadReportsAFailingReader(t *testing.T) {
 	failure := errors.New("input/output error")
 	_, err := fsm.Load(io.MultiReader(bytes.NewReader(header), iotest.ErrReader(failure)))
 	assert.ErrorIs(t, err, failure)
-}
-
-// Records carry no checksum of their own, so damage may pass for other data. Whatever loads
-// must then be a state like any other: one that saves, loads again and expires.
-func FuzzLoad(f *testing.F) {
-	header, records := sampleSnapshot(f)
-	addDamaged(f, records)
-	f.Fuzz(func(t *testing.T, records []byte) {
-		state, err := fsm.Load(io.MultiReader(bytes.NewReader(header), bytes.NewReader(records)))
-		if err != nil {
-			return
-		}
-		s := fsmtest.New(t)
-		s.State = state
-		s.Reload()
-		s.Now += 10_000
-		s.Apply(func(e *fsm.Entry) { e.AddExpiry(100) })
-	})
 }

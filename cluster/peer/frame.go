@@ -46,6 +46,9 @@ const (
 const (
 	headerBytes   = 9
 	maxFrameBytes = 64 << 20
+	// trustedBytes is the most that a header alone makes a reader allocate. Beyond that the
+	// buffer grows with what has arrived.
+	trustedBytes = 1 << 20
 )
 
 // NewFrame returns a frame to write a payload of about size bytes to.
@@ -90,8 +93,13 @@ func (fr *frameReader) read() (kind Kind, id uint32, payload []byte, err error) 
 	if err := checkLength(int64(length), int64(fr.limit)); err != nil {
 		return 0, 0, nil, err
 	}
-	payload = make([]byte, length)
+	payload = make([]byte, min(length, trustedBytes))
 	_, err = io.ReadFull(fr.r, payload)
+	for err == nil && len(payload) < int(length) {
+		arrived := payload
+		payload = make([]byte, min(int(length), 8*len(arrived)))
+		_, err = io.ReadFull(fr.r, payload[copy(payload, arrived):])
+	}
 	return Kind(fr.header[4]), binary.LittleEndian.Uint32(fr.header[5:]), payload, err
 }
 

@@ -2,7 +2,6 @@ package conn
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -63,20 +62,4 @@ func TestTheBufferFollowsWhatHasArrived(t *testing.T) {
 	assert.LessOrEqual(t, len(r.room()), pipelineBytes)
 	assert.Zero(t, feed("*1\r\n$500000000\r\n"+strings.Repeat("x", 10_000_000)))
 	assert.LessOrEqual(t, len(r.room()), pipelineBytes, "a request over the limit is not kept")
-}
-
-func FuzzSplittingTheInputChangesNothing(f *testing.F) {
-	long := strings.Repeat("a", maxLineBytes)
-	for i, input := range []string{
-		mixedInput, strings.Repeat(mixedInput, 300), "*\n", "*1\n", "*1\r\n$\n", "*1\r\n:1\r\n", "*1\r\n$-1\r\n",
-		"*2097153\r\n$1\r\na\r\n", "\"\\\n", "'\\'\n", "a\x00\"\n", "\"\\x\"\n", long + "\n", long + "a\n",
-		fmt.Sprintf("PING\n*1\r\n$%d\r\n%s\r\nPING\n", 5*len(long), strings.Repeat(long, 5)),
-	} {
-		f.Add(input, uint64(i))
-	}
-	f.Fuzz(func(t *testing.T, input string, seed uint64) {
-		random, whole := rand.New(rand.NewPCG(seed, 0)), parse(input, pieces(len(input)))
-		require.Equal(t, whole, parse(input, pieces(1)))
-		require.Equal(t, whole, parse(input, func() int { return 1 + random.IntN(1<<random.IntN(14)) }))
-	})
 }

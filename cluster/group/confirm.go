@@ -93,7 +93,7 @@ func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, majority i
 	}
 	if ask(needed); everyone {
 		ask(len(unasked))
-		clocks = append(clocks, time.Now().UnixNano())
+		clocks = append(clocks, wallClock())
 	}
 
 	timer := time.NewTimer(askOthersAfter)
@@ -135,6 +135,6 @@ func (g *Group) askTerm(m Member, answers chan<- termAnswer) {
 func (g *Group) serveTerm(_ *codec.Reader, reply peer.Replier) {
 	frame := peer.NewFrame(16)
 	frame.Uint(g.raft.CurrentTerm())
-	frame.Int(time.Now().UnixNano())
+	frame.Int(wallClock())
 	reply.Send(frame, nil)
 }

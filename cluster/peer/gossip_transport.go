@@ -93,7 +93,7 @@ func (t *gossipTransport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 func (t *gossipTransport) WriteTo(packet []byte, addr string) (time.Time, error) {
 	to, err := netip.ParseAddrPort(addr)
 	if err == nil {
-		_, err = t.udp.WriteToUDPAddrPort(packet, to)
+		_, err = sendPacket(t.udp, packet, to)
 	}
 	return time.Now(), err
 }

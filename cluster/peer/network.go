@@ -249,7 +249,7 @@ func (n *Network) dialNode(ctx context.Context, clientAddr string, to NodeID, ki
 func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kind) (*net.TCPConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", peerAddr)
+	conn, err := dialPeer(ctx, peerAddr)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,13 @@ func build(name, tags string) (string, error) {
 	return path, err
 }
 
+// buildOverlaid builds a changed program in dir, where no other cluster will come upon it.
+func buildOverlaid(dir, overlay string) (string, error) {
+	path := filepath.Join(dir, "flotilla")
+	_, err := goTool("build", "-buildvcs=false", "-tags", "failpoints", "-overlay", overlay, "-o", path, mainPackage)
+	return path, err
+}
+
 // dependOnSources reads the program's source folders. The go tool notes what a test reads, and
 // would otherwise report a cached pass for a server that has changed.
 func dependOnSources() error {

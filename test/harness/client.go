@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ func (r Result) Code() string {
 func ResultOf(reply resp.Value) Result {
 	r := Result{Reply: reply, Err: errorIn(reply)}
 	switch r.Code() {
-	case "MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING":
+	case "MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "EXECABORT":
 		r.Fate = Refused
 	case "UNCERTAIN":
 		r.Fate = Unknown
@@ -60,6 +61,13 @@ func ResultOf(reply resp.Value) Result {
 // A Client learns from MOVED where slots are served, and never resends a command that may
 // have been applied. It is for one goroutine.
 type Client struct {
+	// Timeout, unless it is zero, replaces the usual wait for each reply.
+	Timeout time.Duration
+	// AlsoRefused lists more error codes, such as "OOM", whose fate is to be Refused.
+	AlsoRefused []string
+	// Observe, unless it is nil, is told how each Try ended.
+	Observe func(key string, last Result)
+
 	seeds  []string
 	turn   int
 	owners map[uint16]string
@@ -69,6 +77,12 @@ type Client struct {
 // NewClient returns a client that asks the nodes at addrs, in turn, for slots that it cannot place.
 func NewClient(addrs ...string) *Client {
 	return &Client{seeds: addrs, owners: map[uint16]string{}, conns: map[string]*wire.Conn{}}
+}
+
+// Reseed makes the client forget where slots are served, and ask the nodes at addrs from now on.
+func (c *Client) Reseed(addrs ...string) {
+	c.seeds = addrs
+	clear(c.owners)
 }
 
 // Close closes the client's connections.
@@ -105,9 +119,13 @@ func (c *Client) Try(key string, commands ...[]string) []Result {
 		c.turn++
 	}
 	results := c.send(c.owners[slot], commands)
-	switch last := results[len(results)-1]; {
-	case last.Code() == "MOVED":
-		text := string(last.Reply.Text)
+	last, moved := results[len(results)-1], slices.IndexFunc(results, func(r Result) bool { return r.Code() == "MOVED" })
+	if c.Observe != nil {
+		c.Observe(key, last)
+	}
+	switch {
+	case moved >= 0:
+		text := string(results[moved].Reply.Text)
 		c.owners[slot] = text[strings.LastIndexByte(text, ' ')+1:]
 	case last.Fate == Refused:
 		time.Sleep(refusalPause)
@@ -118,13 +136,34 @@ func (c *Client) Try(key string, commands ...[]string) []Result {
 	return results
 }
 
+// Transact tries commands once between MULTI and EXEC, and returns the result of EXEC. If a
+// watched key has changed, that is Refused.
+func (c *Client) Transact(key string, commands ...[]string) Result {
+	results := c.Try(key, slices.Concat([][]string{{"MULTI"}}, commands, [][]string{{"EXEC"}})...)
+	exec := results[len(results)-1]
+	if exec.Reply.Null {
+		exec.Fate = Refused
+	}
+	return exec
+}
+
+// Watch watches keys and no others, and returns the result of reading them with MGET. Only if
+// that is Answered will the next Transact go to the connection that watches.
+func (c *Client) Watch(keys ...string) Result {
+	results := c.Try(keys[0], []string{"UNWATCH"}, append([]string{"WATCH"}, keys...), append([]string{"MGET"}, keys...))
+	if watch := results[1]; watch.Err != nil {
+		return watch
+	}
+	return results[2]
+}
+
 func (c *Client) send(addr string, commands [][]string) []Result {
 	if c.conns[addr] == nil {
 		conn, err := wire.Dial(addr)
 		if err != nil {
 			return slices.Repeat([]Result{{Fate: Refused, Err: err}}, len(commands))
 		}
-		c.conns[addr] = conn
+		conn.Timeout, c.conns[addr] = cmp.Or(c.Timeout, conn.Timeout), conn
 	}
 	replies, err := c.conns[addr].Pipeline(commands...)
 	if err != nil {
@@ -132,7 +171,9 @@ func (c *Client) send(addr string, commands [][]string) []Result {
 	}
 	results := slices.Repeat([]Result{{Fate: Unknown, Err: err}}, len(commands))
 	for i, reply := range replies {
-		results[i] = ResultOf(reply)
+		if results[i] = ResultOf(reply); slices.Contains(c.AlsoRefused, results[i].Code()) {
+			results[i].Fate = Refused
+		}
 	}
 	return results
 }

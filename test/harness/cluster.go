@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -26,6 +27,8 @@ type Config struct {
 	Args []string
 	// Failpoints runs a build of the program that Cluster.Arm can stop at named points.
 	Failpoints bool
+	// Overlay, with Failpoints, is a file for `go build -overlay` that changes the program's source.
+	Overlay string
 }
 
 // A Cluster is a set of nodes. It is for one goroutine, but the clients that it makes are
@@ -36,6 +39,8 @@ type Cluster struct {
 	dir        string
 	args       []string
 	failpoints string
+	program    func() (string, error)
+	former     []*Node // Their ports stay reserved, as clients may still call them.
 }
 
 // New lays out a cluster in dir, with every node on every other's --join list, and starts nothing.
@@ -46,7 +51,10 @@ func New(dir string, cfg Config) (*Cluster, error) {
 	}
 	c := &Cluster{dir: dir, args: append([]string{"--shards", strconv.Itoa(cmp.Or(cfg.Shards, 3))}, cfg.Args...)}
 	if cfg.Failpoints {
-		c.failpoints = dir
+		c.failpoints, c.program = dir, failpointBinary
+	}
+	if cfg.Overlay != "" {
+		c.program = sync.OnceValues(func() (string, error) { return buildOverlaid(dir, cfg.Overlay) })
 	}
 	for range cmp.Or(cfg.Nodes, 3) {
 		if _, err := c.newNode(); err != nil {
@@ -81,7 +89,7 @@ func (c *Cluster) newNode() (*Node, error) {
 	}
 	dir := filepath.Join(c.dir, "node-"+strconv.Itoa(ports.First))
 	n := &Node{Addr: ports.Addr(0), Port: ports.First, Dir: dir, Args: slices.Clone(c.args), logPath: dir + ".log", ports: ports}
-	n.failpoints, c.Nodes = c.failpoints, append(c.Nodes, n)
+	n.failpoints, n.program, c.Nodes = c.failpoints, c.program, append(c.Nodes, n)
 	return n, nil
 }
 
@@ -117,10 +125,16 @@ func (c *Cluster) PrepareNode() (*Node, error) {
 	return n, nil
 }
 
+// Forget kills a node that has been removed from the cluster, and takes it off Nodes.
+func (c *Cluster) Forget(n *Node) {
+	n.Kill()
+	c.Nodes, c.former = c.Others(n), append(c.former, n)
+}
+
 // Close kills the nodes and leaves their files. It reports those that had exited by themselves.
 func (c *Cluster) Close() error {
 	err := c.crashed()
-	for _, n := range c.Nodes {
+	for _, n := range slices.Concat(c.Nodes, c.former) {
 		n.Kill()
 		n.ports.Release()
 	}
@@ -129,7 +143,7 @@ func (c *Cluster) Close() error {
 
 func (c *Cluster) crashed() (err error) {
 	for _, n := range c.Nodes {
-		err = errors.Join(err, n.crashed())
+		err = errors.Join(err, n.Crashed())
 	}
 	return err
 }

@@ -7,18 +7,32 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/flotilla-kv/flotilla/test/child"
 )
 
 func (n *Node) spawnWithFailpoints() (*child.Process, error) {
-	program, err := failpointBinary()
+	program, err := n.program()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(program, n.CommandLine()...)
 	cmd.Env = append(os.Environ(), "FLOTILLA_FAILPOINTS="+n.failpoints)
+	cmd.Env = append(cmd.Env, "FLOTILLA_RELAY="+n.Relay, "FLOTILLA_CLOCK_SKEW="+n.skewPath())
 	return spawn(cmd, n.logPath)
+}
+
+func (n *Node) skewPath() string { return n.logPath + ".skew" }
+
+// SetClock makes the node's wall clock wrong by skew, at once and through restarts. The cluster's
+// Config must ask for Failpoints.
+func (n *Node) SetClock(skew time.Duration) error {
+	draft := n.skewPath() + ".new"
+	if err := os.WriteFile(draft, []byte(skew.String()), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, n.skewPath())
 }
 
 // A Failpoint is a place in the program at which the goroutine that reaches it waits. The rest
@@ -40,16 +54,23 @@ func (c *Cluster) Arm(name string) (*Failpoint, error) {
 // Reached waits until a node that is up has reached the failpoint, and returns it.
 func (f *Failpoint) Reached() (node *Node, err error) {
 	err = f.cluster.Await(func() error {
-		pid, _ := os.ReadFile(f.path + ".reached") // There is none until then.
-		for _, n := range f.cluster.up() {
-			if strconv.Itoa(n.Pid()) == string(pid) {
-				node = n
-				return nil
-			}
+		if node = f.Holds(); node == nil {
+			return fmt.Errorf("no node has reached the failpoint %s", filepath.Base(f.path))
 		}
-		return fmt.Errorf("no node has reached the failpoint %s", filepath.Base(f.path))
+		return nil
 	})
 	return node, err
+}
+
+// Holds returns a node that is up and has reached the failpoint, or nil.
+func (f *Failpoint) Holds() *Node {
+	pid, _ := os.ReadFile(f.path + ".reached") // There is none until then.
+	for _, n := range f.cluster.up() {
+		if strconv.Itoa(n.Pid()) == string(pid) {
+			return n
+		}
+	}
+	return nil
 }
 
 // Disarm lets the nodes go on.

@@ -2,6 +2,8 @@ package harness
 
 import (
 	"net"
+	"os"
+	"regexp"
 	"sync/atomic"
 	"testing"
 
@@ -61,6 +63,18 @@ func TestReservedPortsAreNotGivenOutAgain(t *testing.T) {
 	for i := range 3 {
 		assert.False(t, (&Ports{First: ports.First + i}).take(1))
 	}
+}
+
+func TestReleasedProgramHasNoFaultInjection(t *testing.T) {
+	switches := regexp.MustCompile(`FLOTILLA_(FAILPOINTS|RELAY|CLOCK_SKEW)`)
+	found := func(path string, err error) []string {
+		require.NoError(t, err)
+		program, err := os.ReadFile(path)
+		require.NoError(t, err)
+		return switches.FindAllString(string(program), -1)
+	}
+	assert.Subset(t, found(failpointBinary()), []string{"FLOTILLA_FAILPOINTS", "FLOTILLA_RELAY", "FLOTILLA_CLOCK_SKEW"})
+	assert.Empty(t, found(build("flotilla", "")))
 }
 
 func TestLaunchedClusterServesAndReportsACrash(t *testing.T) {

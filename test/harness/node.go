@@ -22,7 +22,10 @@ type Node struct {
 	Dir  string
 	Join []string
 	Args []string
+	// Relay is where a node with failpoints sends all its traffic for peers, unless it is "".
+	Relay string
 
+	program    func() (string, error) // The build with failpoints.
 	logPath    string
 	failpoints string // The folder of armed failpoints, or "" for the released program.
 	ports      *Ports
@@ -105,8 +108,11 @@ func (n *Node) Pid() int { return n.process.Pid() }
 // Up reports whether the server has been started, and not since been ended or paused.
 func (n *Node) Up() bool { return n.process != nil && !n.paused }
 
-// crashed returns an error if the server has exited without being told to.
-func (n *Node) crashed() error {
+// Paused reports whether the server is frozen.
+func (n *Node) Paused() bool { return n.paused }
+
+// Crashed returns an error if the server has exited without being told to.
+func (n *Node) Crashed() error {
 	if n.process == nil || n.process.Running() {
 		return nil
 	}

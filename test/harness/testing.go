@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,17 @@ import (
 // crashMarks are what the Go runtime prints when a server goes wrong. Killing the server
 // afterwards would hide its exit status.
 var crashMarks = []string{"\npanic: ", "\nfatal error: ", "WARNING: DATA RACE"}
+
+// Panicked returns an error if the node's log shows that one of its runs went wrong.
+func (n *Node) Panicked() error {
+	log := "\n" + n.Log()
+	for _, mark := range crashMarks {
+		if at := strings.Index(log, mark); at >= 0 {
+			return fmt.Errorf("%s crashed: %.3000s", n.Addr, log[at:])
+		}
+	}
+	return nil
+}
 
 // Start returns a settled cluster that lasts until the test ends.
 func Start(t testing.TB, cfg Config) *Cluster {
@@ -31,12 +43,7 @@ func Prepare(t testing.TB, cfg Config) *Cluster {
 	t.Cleanup(func() {
 		assert.NoError(t, c.Close())
 		for _, n := range c.Nodes {
-			log := "\n" + n.Log()
-			for _, mark := range crashMarks {
-				if at := strings.Index(log, mark); at >= 0 {
-					t.Errorf("%s crashed: %.3000s", n.Addr, log[at:])
-				}
-			}
+			assert.NoError(t, n.Panicked())
 		}
 		if t.Failed() {
 			dir := EvidenceDir(t)

@@ -16,6 +16,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/persistence"
@@ -59,6 +60,7 @@ type Cluster struct {
 	store   *persistence.Store
 	host    *group.Host
 	gossip  *peer.Gossip
+	ctx     context.Context // Ends when the cluster is closed.
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
 
@@ -68,11 +70,12 @@ type Cluster struct {
 	planning sync.Mutex // Held while a plan is made and carried out, so that two never move one leader.
 	changing sync.Mutex // Held from reading the state to proposing the next.
 
-	layout  atomic.Pointer[Layout] // What is running. It follows state.
-	running atomic.Bool
-	founder founder
-	removed chan struct{}
-	pace    *rate.Limiter
+	layout     atomic.Pointer[Layout] // What is running. It follows state.
+	running    atomic.Bool
+	founder    founder
+	forwarding forwarding
+	removed    chan struct{}
+	pace       *rate.Limiter
 
 	mu        sync.Mutex          // Also held while layout is replaced.
 	movers    map[uint64]*mover   // By move.
@@ -86,6 +89,8 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 		cfg: cfg, self: cfg.Network.Self(), network: cfg.Network, log: cfg.Log, adopted: signal.NewBell(),
 		removed: make(chan struct{}), pace: newPace(cfg.ReshardRate), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
 	}
+	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.forwarding.current = map[uint32]*shard.Forwarder{}
 	c.layout.Store(&Layout{State: &control.State{}})
 	if err := c.findCluster(ctx); err != nil {
 		return nil, err
@@ -118,6 +123,9 @@ func (c *Cluster) open() (err error) {
 	peer.HandleJSON(c.network, peer.KindChange, c.serveChange)
 	peer.HandleJSON(c.network, peer.KindDigest, c.serveDigest)
 	c.network.Handle(peer.KindStep, c.serveStep)
+	peer.HandleJSON(c.network, peer.KindFence, c.serveFence)
+	peer.HandleJSON(c.network, peer.KindFacts, c.serveFacts)
+	c.network.HandleStream(peer.StreamForward, c.serveForwarded)
 	c.network.Open(state.Cluster)
 	if c.gossip, err = c.network.StartGossip(); err != nil {
 		return err
@@ -126,10 +134,8 @@ func (c *Cluster) open() (err error) {
 		return err
 	}
 
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
 	for _, task := range []func(context.Context){c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.steer, c.keepInTouch} {
-		c.tasks.Go(func() { task(ctx) })
+		c.tasks.Go(func() { task(c.ctx) })
 	}
 	c.running.Store(true)
 	return nil
@@ -150,9 +156,7 @@ func (c *Cluster) Retire() {
 // Close stops the node's replicas.
 func (c *Cluster) Close() {
 	c.running.Store(false)
-	if c.stop != nil {
-		c.stop()
-	}
+	c.stop()
 	// A snapshot that is being written ends when its group does.
 	c.Layout().close()
 	c.tasks.Wait()

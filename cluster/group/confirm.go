@@ -1,7 +1,6 @@
 package group
 
 import (
-	"runtime"
 	"slices"
 	"time"
 
@@ -15,17 +14,10 @@ const (
 	roundTimeout   = 500 * time.Millisecond
 )
 
-// A round is one check of leadership, shared by all the reads that arrived before it began.
-type round struct {
-	done chan struct{}
+// A confirmation is the outcome of one check of leadership.
+type confirmation struct {
 	term uint64
 	err  error
-}
-
-func finishedRound() *round {
-	r := &round{done: make(chan struct{})}
-	close(r.done)
-	return r
 }
 
 // Confirm returns a term in which this replica was the leader at some moment after the call,
@@ -34,26 +26,11 @@ func finishedRound() *round {
 //
 // Raft's VerifyLeader will not do: it counts non-voters, and answers sent before the call.
 func (g *Group) Confirm() (term uint64, err error) {
-	g.mu.Lock()
-	r, previous := g.openRound, g.lastRound
-	first := r == nil
-	if first {
-		r = &round{done: make(chan struct{})}
-		g.openRound, g.lastRound = r, r
-	}
-	g.mu.Unlock()
-
-	if first {
-		<-previous.done
-		runtime.Gosched() // Connections that are ready to run may be about to join.
-		g.mu.Lock()
-		g.openRound = nil
-		g.mu.Unlock()
-		r.term, _, _, r.err = g.askTerms(false)
-		close(r.done)
-	}
-	<-r.done
-	return r.term, r.err
+	c := g.rounds.Join(func() (c confirmation) {
+		c.term, _, _, c.err = g.askTerms(false)
+		return c
+	})
+	return c.term, c.err
 }
 
 // Clocks returns the wall clocks of at least a majority of the voters, each read during the

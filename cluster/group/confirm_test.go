@@ -58,11 +58,7 @@ func TestConfirmNeedsItsOwnTermFromAnAnswerAskedForAfterTheCall(t *testing.T) {
 	early := confirm()
 	question := <-asked
 	late := confirm()
-	eventually(t, "a second round", func() bool {
-		leader.mu.Lock()
-		defer leader.mu.Unlock()
-		return leader.openRound != nil
-	})
+	eventually(t, "a second round", leader.rounds.Gathering)
 	answerTerm(question, term)
 	require.NoError(t, <-early)
 	answerTerm(<-asked, term+1)

@@ -60,6 +60,13 @@ func (c *contact) end(from []byte, term, currentTerm uint64) (leader Member, new
 	return c.leader, news
 }
 
+// latest returns the leader last heard from, if there is one, and its term.
+func (c *contact) latest() (leader Member, term uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.leader, c.term
+}
+
 // voted gives a candidate its time to win.
 func (c *contact) voted() {
 	c.mu.Lock()

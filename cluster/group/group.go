@@ -70,21 +70,22 @@ type Group struct {
 	stop      context.CancelFunc
 	tasks     sync.WaitGroup
 
-	applied   atomic.Uint64
-	readyTerm atomic.Uint64 // The last term in which this replica applied its own marker.
-	proposing sync.Mutex    // Held for each proposal, and for a handover.
-	receiving sync.Mutex    // Held from checking a leader's request until Raft has answered it.
-	contact   contact
-	preferred atomic.Uint64 // The number of the voter that last answered a round first.
+	applied     atomic.Uint64
+	appliedTerm atomic.Uint64
+	progressed  signal.Broadcast // Raised when an entry has been applied, or a leader's call answered.
+	rounds      signal.Rounds[confirmation]
+	readyTerm   atomic.Uint64 // The last term in which this replica applied its own marker.
+	proposing   sync.Mutex    // Held for each proposal, and for a handover.
+	receiving   sync.Mutex    // Held from checking a leader's request until Raft has answered it.
+	contact     contact
+	preferred   atomic.Uint64 // The number of the voter that last answered a round first.
 
 	campaigned atomic.Pointer[time.Time] // When watchLeader last started an election.
 
-	mu        sync.Mutex
-	proposal  *proposal
-	openRound *round // Still gathering reads.
-	lastRound *round
-	matched   map[Member]progress
-	changing  int // Changes of membership that are not known to be committed.
+	mu       sync.Mutex
+	proposal *proposal
+	matched  map[Member]progress
+	changing int // Changes of membership that are not known to be committed.
 }
 
 // progress is how much of the log a follower has acknowledged to the leader of a term.
@@ -92,7 +93,7 @@ type progress struct{ term, index uint64 }
 
 // Start opens a replica, restoring its latest snapshot.
 func (h *Host) Start(cfg Config) (*Group, error) {
-	g := &Group{cfg: cfg, self: cfg.Self, host: h, matched: map[Member]progress{}, lastRound: finishedRound(), started: make(chan struct{})}
+	g := &Group{cfg: cfg, self: cfg.Self, host: h, matched: map[Member]progress{}, started: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.transport = newTransport(g)
 	g.log.LogStore = cfg.Storage.Log
@@ -195,6 +196,8 @@ func (g *Group) markTerms() {
 			if term := g.raft.CurrentTerm(); g.Propose(term, NewEntry(0)) == nil {
 				g.readyTerm.Store(term)
 				g.noteLeader(g.self, term)
+				// Followers learn of a commit from the next entry, and may have requests to settle.
+				_ = g.Propose(term, NewEntry(0))
 			}
 		}
 	}

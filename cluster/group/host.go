@@ -179,5 +179,6 @@ func (g *Group) hearFrom(from []byte, term uint64) (done func()) {
 		if leader, news := g.contact.end(from, term, g.raft.CurrentTerm()); news {
 			g.noteLeader(leader, term)
 		}
+		g.progressed.Raise()
 	}
 }

@@ -121,6 +121,8 @@ func (f raftFSM) apply(log *raft.Log) error {
 		err = f.cfg.Machine.Apply(Entry{Index: log.Index, Data: data, Proposed: proposed})
 	}
 	f.applied.Store(log.Index)
+	f.appliedTerm.Store(log.Term)
+	f.progressed.Raise()
 	switch {
 	case p == nil:
 	case !proposed:
@@ -135,7 +137,10 @@ func (f raftFSM) apply(log *raft.Log) error {
 
 // StoreConfiguration makes Raft count a change of members as applied, so that it can be
 // covered by a snapshot.
-func (f raftFSM) StoreConfiguration(index uint64, _ raft.Configuration) { f.applied.Store(index) }
+func (f raftFSM) StoreConfiguration(index uint64, _ raft.Configuration) {
+	f.applied.Store(index)
+	f.progressed.Raise()
+}
 
 func (f raftFSM) Snapshot() (raft.FSMSnapshot, error) {
 	if err := f.ctx.Err(); err != nil {

@@ -104,9 +104,10 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		}
 		part.Entries, rest = rest[:n], rest[n:]
 		// Raft's follower takes its whole log as committed up to this index, even a stale tail
-		// beyond what the call has checked.
+		// beyond what the call has checked. And it must not apply what the leader has yet to: it
+		// could show a client a write that a later read on the leader would miss.
 		checked := part.PrevLogEntry + uint64(n)
-		part.LeaderCommitIndex = min(request.LeaderCommitIndex, checked)
+		part.LeaderCommitIndex = min(request.LeaderCommitIndex, checked, t.group.Applied())
 
 		err := t.persist(to, request.Term, func() error {
 			reply, err := t.group.host.network.Link(to.Node).Call(t.group.ctx, peer.KindAppend, encodeAppend(to, &part))

@@ -30,6 +30,8 @@ const (
 	KindStep    // A step of a slot move, for a shard's leader to propose.
 	KindDigest  // A replica's digest at a checkpoint.
 	KindChange  // An operator's change, for the control group's leader.
+	KindFence   // Ends a broken session of forwarded requests.
+	KindFacts   // What only a shard's leader knows.
 )
 
 // The kinds of streams, each of which is a connection of its own.
@@ -38,6 +40,7 @@ const (
 	streamGossip
 	StreamSnapshot
 	StreamFounding // The only kind that a node outside the cluster may open.
+	StreamForward  // Requests for a shard's leader.
 )
 
 // A frame is a header and a payload. A reply has the id of its call; id zero wants none.

@@ -21,8 +21,12 @@ type Batch struct {
 	Results []fsm.Result
 	// Index is the log index of the last entry that carried the batch.
 	Index uint64
-	// Waiter is set when the batch's request has become Blocked.
-	Waiter *Waiter
+	// Waiters has one for each request that has become Blocked.
+	Waiters []*Waiter
+
+	// A batch that was forwarded is marked in its entry, and may be proposed only in one term.
+	origin fsm.Origin
+	term   uint64
 
 	done    chan struct{}
 	entry   uint64 // See lingering.
@@ -38,7 +42,7 @@ func NewBatch() *Batch { return &Batch{done: make(chan struct{}, 1)} }
 func (b *Batch) Reset() {
 	clear(b.Requests)
 	clear(b.Results)
-	b.Requests, b.Results, b.Index, b.Waiter = b.Requests[:0], b.Results[:0], 0, nil
+	b.Requests, b.Results, b.Index, b.Waiters = b.Requests[:0], b.Results[:0], 0, nil
 }
 
 // Wait returns when a batch that was submitted is complete. Only the shard completes one,
@@ -66,20 +70,21 @@ func (b *Batch) fail(fate fsm.Fate) {
 	}
 }
 
-// Submit sends a batch through the log, and does not wait for it. The queue needs no limit of
-// its own: a connection reads no further until its batches are complete.
-func (s *Shard) Submit(b *Batch) {
-	s.mu.Lock()
-	closed, due := s.closed, s.lingering.arrived(b)
-	if !closed {
-		s.queue = append(s.queue, b)
+// abandon completes a batch that was submitted, with one fate for all its requests.
+func (b *Batch) abandon(fate fsm.Fate) {
+	b.fail(fate)
+	b.done <- struct{}{}
+}
+
+// answer gives the requests that have none their results from the entry at index, and passes
+// the waiters among them to keep. If they were forwarded, first is the number of the first.
+func (b *Batch) answer(results []fsm.Result, index, first uint64, keep func(*Waiter)) {
+	for i := range results {
+		if results[i].Fate == fsm.Blocked {
+			w := newWaiter(&b.unanswered()[i], results[i].Wait, fsm.Origin{Session: b.origin.Session, Seq: first + uint64(i)})
+			b.Waiters = append(b.Waiters, w)
+			keep(w)
+		}
 	}
-	s.mu.Unlock()
-	if closed {
-		b.fail(fsm.NotLeader)
-		b.done <- struct{}{}
-	}
-	if due {
-		s.work.Ring()
-	}
+	b.Results, b.Index = append(b.Results, results...), index
 }

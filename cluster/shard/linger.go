@@ -14,7 +14,7 @@ const (
 // A busy client sends its next write as soon as it has the answer to the last. If the next
 // entry left at once, such clients would ride in two alternating entries, and pay for twice the
 // syncs and round trips. So it waits a moment for them. A lone connection never waits, as it is
-// back before there is anything to propose. lingering is guarded by the shard's mu.
+// back before there is anything to propose. lingering is guarded by the intake's mu.
 type lingering struct {
 	entry    uint64 // Counts the entries completed. A batch notes the one that it was in.
 	expected int    // The batches of the last entry.
@@ -44,12 +44,12 @@ func (l *lingering) arrived(b *Batch) bool {
 }
 
 // linger returns when the clients of the last entry are back, or have had their time.
-func (s *Shard) linger(timer *time.Timer) {
+func (in *intake) linger(timer *time.Timer) {
 	timer.Reset(maxLinger)
 	defer timer.Stop()
 	for expired := false; ; {
-		s.mu.Lock()
-		l := &s.lingering
+		in.mu.Lock()
+		l := &in.lingering
 		if expired {
 			if l.missing > l.expected/2 {
 				l.rest = lingerRest
@@ -57,12 +57,12 @@ func (s *Shard) linger(timer *time.Timer) {
 			l.missing = 0
 		}
 		done := l.missing == 0
-		s.mu.Unlock()
+		in.mu.Unlock()
 		if done {
 			return
 		}
 		select {
-		case <-s.work:
+		case <-in.work:
 		case <-timer.C:
 			expired = true
 		}

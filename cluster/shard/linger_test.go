@@ -24,7 +24,7 @@ func TestAnEntryLeavesOnceTheClientsOfTheLastAreBack(t *testing.T) {
 }
 
 func TestClientsThatDoNotComeBackAreNotWaitedForAgainSoon(t *testing.T) {
-	s := &Shard{work: signal.NewBell()}
+	s := &intake{work: signal.NewBell()}
 	s.lingering.completed(&proposal{batches: []*Batch{NewBatch()}})
 	s.linger(time.NewTimer(0))
 	for range lingerRest {

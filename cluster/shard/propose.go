@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// maxEntryBytes is the size up to which an entry takes more batches. Larger entries would
-	// only delay the writes in them.
-	maxEntryBytes = 1 << 20
 	// A step of active expiry removes up to expiryStepKeys, and one more for each request in
 	// its entry, so that it keeps up with any load. Steps are expiryInterval apart unless the
 	// last one left work undone.
@@ -32,8 +29,7 @@ type proposal struct {
 	count   int // Of the batches' requests.
 }
 
-// proposeAll keeps one entry in flight. Whatever arrives meanwhile forms the next, so entries
-// grow with the load. See also lingering.
+// proposeAll keeps one entry in flight.
 func (s *Shard) proposeAll(ctx context.Context) {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
@@ -41,9 +37,6 @@ func (s *Shard) proposeAll(ctx context.Context) {
 	for ctx.Err() == nil {
 		term, ready := s.term.Load(), s.Ready()
 		s.gather(&p, term, ready)
-		if !ready {
-			s.fail(&p, fsm.NotLeader)
-		}
 		untilExpiry := time.Hour
 		if ready {
 			untilExpiry = s.expiry.wait(s.earliest.Load(), s.clock.now())
@@ -66,10 +59,9 @@ func (s *Shard) proposeAll(ctx context.Context) {
 	s.closed = true
 	s.mu.Unlock()
 	s.gather(&p, 0, false)
-	s.fail(&p, fsm.NotLeader)
 }
 
-// gather fills p from the queue. If this replica is not ready, it takes all of the queue.
+// gather fills p from the queue. If this replica is not ready, it turns all of that away.
 func (s *Shard) gather(p *proposal, term uint64, ready bool) {
 	clear(p.batches)
 	*p = proposal{batches: p.batches[:0]}
@@ -84,20 +76,13 @@ func (s *Shard) gather(p *proposal, term uint64, ready bool) {
 			call.done <- StepResult{Fate: fsm.NotLeader}
 		}
 		s.steps = nil
-	} else if len(s.steps) > 0 {
+		s.turnAway()
+		return
+	}
+	if len(s.steps) > 0 {
 		p.step, p.size, s.steps = s.steps[0], len(s.steps[0].step.Data), slices.Clone(s.steps[1:])
 	}
-	for _, b := range s.queue {
-		size := 0
-		for i := range b.unanswered() {
-			size += b.unanswered()[i].Size()
-		}
-		if ready && p.size > 0 && p.size+size > maxEntryBytes {
-			break
-		}
-		p.batches, p.size, p.count = append(p.batches, b), p.size+size, p.count+len(b.unanswered())
-	}
-	s.queue = slices.Delete(s.queue, 0, len(p.batches))
+	s.take(p, term)
 	s.waiters.board(p)
 }
 
@@ -114,6 +99,9 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 		entry.AddThresholds(&wanted)
 	}
 	for _, w := range p.waiters {
+		if w.origin.Session != 0 {
+			entry.AddOrigin(w.origin, 1)
+		}
 		entry.AddWaiter(&w.request, &w.wait)
 	}
 	if expire {
@@ -121,6 +109,9 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 		s.expiry.last = now
 	}
 	for _, b := range p.batches {
+		if b.origin.Session != 0 {
+			entry.AddOrigin(b.origin, len(b.Requests))
+		}
 		for i := range b.unanswered() {
 			entry.AddRequest(&b.unanswered()[i])
 		}
@@ -147,10 +138,8 @@ func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
 	s.mu.Lock()
 	for _, b := range p.batches {
 		n := len(b.unanswered())
-		b.Results, b.Index, results = append(b.Results, results[:n]...), index, results[n:]
-		if last := len(b.Results) - 1; b.Results[last].Fate == fsm.Blocked {
-			b.Waiter = s.waiters.add(&b.Requests[last], b.Results[last].Wait)
-		}
+		b.answer(results[:n], index, b.origin.Seq, s.addWaiter)
+		results = results[n:]
 	}
 	// Only this goroutine changes the state, so it may read it without the lock.
 	s.waiters.wake(outcome.Changes, s.state.Keys())
@@ -173,19 +162,14 @@ func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
 func (s *Shard) fail(p *proposal, fate fsm.Fate) {
 	s.mu.Lock()
 	for _, w := range p.waiters {
-		if w.request.ReadOnly() {
-			s.waiters.land(w, fsm.Result{Fate: fsm.NotLeader}, 0)
-		} else {
-			s.waiters.land(w, fsm.Result{Fate: fate}, 0)
-		}
+		s.waiters.land(w, w.failure(fate), 0)
 	}
 	if fate == fsm.Unknown { // The entry may yet be applied, and nobody would wake them.
 		s.waiters.dismiss(s.waiters.term, fsm.NotLeader)
 	}
 	s.mu.Unlock()
 	for _, b := range p.batches {
-		b.fail(fate)
-		b.done <- struct{}{}
+		b.abandon(fate)
 	}
 	if p.step != nil {
 		p.step.done <- StepResult{Fate: fate}

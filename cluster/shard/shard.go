@@ -65,26 +65,27 @@ type Shard struct {
 	staged      atomic.Int64
 	earliest    atomic.Int64
 	logTime     atomic.Int64
+	index       atomic.Uint64 // Of the last entry that reached the state.
 	thresholds  atomic.Pointer[value.Config]
 	move        atomic.Pointer[fsm.Move]
 	export      *Export // The one that is capturing, or nil. Guarded by stateMu.
 	checkpoints checkpoints
 
-	work     signal.Bell
 	inFlight *proposal // Set by the proposer before it proposes, and read by Apply.
 	expiry   expiry
 
-	mu        sync.Mutex
-	queue     []*Batch
-	steps     []*stepCall
-	waiters   waiters
-	lingering lingering
-	closed    bool
+	guests     bySession[guest]
+	forwarders bySession[Forwarder] // Those that watch this replica's log.
+
+	intake  // Its mu also guards what follows.
+	steps   []*stepCall
+	waiters waiters
 }
 
 // Start opens a shard's replica.
 func Start(host *group.Host, cfg Config) (*Shard, error) {
-	s := &Shard{cfg: cfg, log: cfg.Group.Log, state: cfg.State, work: signal.NewBell()}
+	s := &Shard{cfg: cfg, log: cfg.Group.Log, state: cfg.State, intake: intake{work: signal.NewBell()}}
+	s.applier.Awaits = s.awaits
 	s.cfg.State = nil // A restored snapshot must not leave the old state alive.
 	s.noteState()
 	cfg.Group.Machine = machine{s}
@@ -166,15 +167,28 @@ func (s *Shard) Writes(b *Batch) bool {
 // It gives results to as many of the batch's requests as it can, at least one. Those from
 // the first that needs the log on, if there is one, go through the log.
 func (s *Shard) Read(b *Batch) {
-	if term, err := s.Group.Confirm(); err != nil || term != s.term.Load() {
+	if s.confirm() == 0 {
 		b.fail(fsm.NotLeader)
-		return
+	} else if s.readAt(b, s.clock.now()) {
+		s.Submit(b)
+		b.Wait()
 	}
-	now := s.clock.now()
+}
+
+// confirm returns a term in which this replica led at some moment after the call, or zero.
+func (s *Shard) confirm() uint64 {
+	if term, err := s.Group.Confirm(); err == nil && term == s.term.Load() {
+		return term
+	}
+	return 0
+}
+
+// readAt gives results to the first of a batch's requests, and reports whether it stopped at
+// one that needs the log.
+func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 	if b.replies = b.replies[:0]; cap(b.replies) > maxIdleReplyBytes {
 		b.replies = nil
 	}
-	needsLog := false
 	s.stateMu.RLock()
 	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
 		if i%keyspace.WarmKeys == 0 {
@@ -187,10 +201,7 @@ func (s *Shard) Read(b *Batch) {
 		}
 	}
 	s.stateMu.RUnlock()
-	if needsLog {
-		s.Submit(b)
-		b.Wait()
-	}
+	return needsLog
 }
 
 // Stats are the figures of a replica's data.
@@ -250,6 +261,7 @@ type machine struct{ *Shard }
 func (m machine) Apply(entry group.Entry) error {
 	m.stateMu.Lock()
 	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
+	m.index.Store(entry.Index)
 	m.noteState()
 	m.noteCaptured(&outcome)
 	m.stateMu.Unlock()
@@ -265,7 +277,17 @@ func (m machine) Apply(entry group.Entry) error {
 	if entry.Proposed {
 		m.complete(m.inFlight, entry.Index, &outcome)
 	}
+	for _, a := range outcome.Awaited {
+		if f := m.forwarders.get(a.Session); f != nil && a.End <= len(outcome.Results) {
+			f.deliver(a.Seq, entry.Index, outcome.Results[a.First:a.End], false)
+		}
+	}
 	return nil
+}
+
+func (s *Shard) awaits(origin fsm.Origin) bool {
+	f := s.forwarders.get(origin.Session)
+	return f != nil && f.awaits(origin.Seq)
 }
 
 func (m machine) Snapshot() func(io.Writer) error {
@@ -282,7 +304,10 @@ func (m machine) Restore(r io.Reader) error {
 	m.stateMu.Lock()
 	defer m.stateMu.Unlock()
 	m.endExport()
-	m.state, m.applier = state, fsm.Applier{}
+	for _, f := range m.forwarders.takeAll() { // The snapshot may hold their requests.
+		f.End()
+	}
+	m.state, m.applier = state, fsm.Applier{Awaits: m.awaits}
 	m.noteState()
 	return nil
 }

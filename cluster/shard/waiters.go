@@ -26,6 +26,8 @@ type Waiter struct {
 
 	request fsm.Request
 	wait    commands.Wait
+	origin  fsm.Origin // Its session is zero unless another node forwarded the request.
+	cancel  func()
 	arrival uint64
 	places  map[fsm.WaitKey]*list.Element // Nil once it is done.
 
@@ -39,7 +41,31 @@ func (w *Waiter) Timeout() time.Duration { return w.wait.Timeout }
 func (w *Waiter) Request() fsm.Request { return w.request }
 
 // Cancel gives up waiting. If an attempt is in flight, Done still reports how that went.
-func (s *Shard) Cancel(w *Waiter) {
+func (w *Waiter) Cancel() { w.cancel() }
+
+func newWaiter(r *fsm.Request, wait *commands.Wait, origin fsm.Origin) *Waiter {
+	w := &Waiter{Done: make(chan fsm.Result, 1), request: *r, wait: *wait, origin: origin}
+	// They point into an entry, which they would keep alive.
+	w.wait.Keys, w.wait.Args = fsm.CloneArgs(wait.Keys), fsm.CloneArgs(wait.Args)
+	w.request.Cmds = []fsm.Cmd{{Spec: r.Cmds[0].Spec, DB: r.Cmds[0].DB, Args: w.wait.Args}}
+	return w
+}
+
+// failure returns the result of an attempt that had a fate. Reads are always safe to try again.
+func (w *Waiter) failure(fate fsm.Fate) fsm.Result {
+	if w.request.ReadOnly() {
+		fate = fsm.NotLeader
+	}
+	return fsm.Result{Fate: fate}
+}
+
+// addWaiter is for a caller that holds s.mu.
+func (s *Shard) addWaiter(w *Waiter) {
+	w.cancel = func() { s.cancel(w) }
+	s.waiters.add(w)
+}
+
+func (s *Shard) cancel(w *Waiter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if w.cancelled = true; !w.aboard && w.places != nil {
@@ -55,17 +81,14 @@ type waiters struct {
 	due      []*Waiter
 }
 
-func (ws *waiters) add(r *fsm.Request, wait *commands.Wait) *Waiter {
+func (ws *waiters) add(w *Waiter) {
 	ws.arrivals++
-	w := &Waiter{Done: make(chan fsm.Result, 1), request: *r, wait: *wait, arrival: ws.arrivals, places: map[fsm.WaitKey]*list.Element{}}
-	// They point into an entry, which they would keep alive.
-	w.wait.Keys, w.wait.Args = fsm.CloneArgs(wait.Keys), fsm.CloneArgs(wait.Args)
-	w.request.Cmds = []fsm.Cmd{{Spec: r.Cmds[0].Spec, DB: r.Cmds[0].DB, Args: w.wait.Args}}
+	w.arrival, w.places = ws.arrivals, map[fsm.WaitKey]*list.Element{}
 	if ws.queues == nil {
 		ws.queues = map[fsm.WaitKey]*list.List{}
 	}
-	for _, key := range wait.Keys {
-		at := fsm.WaitKey{DB: r.Cmds[0].DB, Key: string(key)}
+	for _, key := range w.wait.Keys {
+		at := fsm.WaitKey{DB: w.request.Cmds[0].DB, Key: string(key)}
 		if ws.queues[at] == nil {
 			ws.queues[at] = list.New()
 		}
@@ -73,7 +96,6 @@ func (ws *waiters) add(r *fsm.Request, wait *commands.Wait) *Waiter {
 			w.places[at] = ws.queues[at].PushBack(w)
 		}
 	}
-	return w
 }
 
 func (ws *waiters) finish(w *Waiter, result fsm.Result) {
@@ -96,11 +118,15 @@ func (ws *waiters) dismiss(term uint64, fate fsm.Fate) {
 	ws.term, ws.due = term, nil
 }
 
-// dismissMoved ends the waits for slots that the shard no longer owns.
+// dismissMoved ends the waits for slots that the shard no longer owns, or may soon not.
 func (ws *waiters) dismissMoved(state *fsm.State) {
+	whole := state.Whole()
 	for _, queue := range ws.queues {
-		for queue.Len() > 0 && !state.Owns(queue.Front().Value.(*Waiter).request.Slot) {
-			ws.finish(queue.Front().Value.(*Waiter), fsm.Result{Fate: fsm.WrongSlot})
+		for place := queue.Front(); place != nil; {
+			w := place.Value.(*Waiter)
+			if place = place.Next(); !state.Owns(w.request.Slot) || (w.request.Spans && !whole) {
+				ws.finish(w, fsm.Result{Fate: fsm.WrongSlot})
+			}
 		}
 	}
 }

@@ -14,6 +14,7 @@ func init() {
 		"dbsize":                  databaseSize,
 		"flushdb":                 databaseFlush,
 		"flushall":                databaseFlushAll,
+		"swapdb":                  databaseSwap,
 		"randomkey":               databaseRandomKey,
 		"keys":                    databaseKeys,
 		"scan":                    databaseScan,
@@ -57,6 +58,25 @@ func databaseFlushRange(c *Ctx, options [][]byte, first, last uint8) error {
 		c.Keys.Flush()
 	}
 	c.Keys.DB = current
+	c.Out.OK()
+	return nil
+}
+
+func databaseSwap(c *Ctx, args [][]byte) error {
+	if !c.AnySlot {
+		return resp.Error("ERR SWAPDB is not allowed in cluster mode")
+	}
+	var numbers [2]int64
+	for i, which := range []string{"first", "second"} {
+		var ok bool
+		if numbers[i], ok = resp.ParseInt(args[1+i]); !ok || numbers[i] != int64(int32(numbers[i])) {
+			return resp.Error("ERR invalid " + which + " DB index")
+		}
+	}
+	if min(numbers[0], numbers[1]) < 0 || max(numbers[0], numbers[1]) >= keyspace.Databases {
+		return resp.Error("ERR DB index is out of range")
+	}
+	c.Keys.Swap(uint8(numbers[0]), uint8(numbers[1]))
 	c.Out.OK()
 	return nil
 }

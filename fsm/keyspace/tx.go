@@ -156,11 +156,21 @@ func (tx *Tx) Flush() {
 	}
 }
 
+// Swap exchanges the keys of two databases. To watchers and waiters, both have been flushed.
+func (tx *Tx) Swap(a, b uint8) {
+	if ks := tx.ks; a != b && ks.Stats(a).Keys+ks.Stats(b).Keys > 0 {
+		ks.databases[a], ks.databases[b] = ks.databases[b], ks.databases[a]
+		ks.flushed[a], ks.flushed[b] = ks.version, ks.version
+		tx.record(place{db: a}, "flushdb")
+		tx.record(place{db: b}, "flushdb")
+	}
+}
+
 // ChangedSince reports whether key may have changed after the keyspace had version.
 func (tx *Tx) ChangedSince(key []byte, version uint64) bool {
 	at := tx.locate(key)
 	if it, found := tx.get(at); found {
-		return it.version > version
+		return max(it.version, tx.ks.flushed[at.db]) > version
 	}
 	return max(*tx.ks.tombstone(at), tx.ks.flushed[at.db]) > version
 }

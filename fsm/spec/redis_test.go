@@ -23,7 +23,7 @@ var lacking = strings.Fields(`
 	config|set debug dump eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
 	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor
 	object|freq object|idletime pfdebug pfselftest psync replconf restore restore-asking save script
-	shutdown slowlog swapdb sync
+	shutdown slowlog sync
 `)
 
 // added is what we have and Redis 7.4 does not.

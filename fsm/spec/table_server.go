@@ -43,6 +43,8 @@ var serverFamily = family{group: "server", scope: ScopeNode, commands: []*Comman
 		Summary: "Tells whether the node leads or follows."},
 	{Name: "slaveof", Arity: 3, Flags: Admin | NoScript | Stale | NoAsyncLoading,
 		Summary: "Refused: the cluster places its own replicas.", Syntax: "<host port|NO ONE>"},
+	{Name: "swapdb", Arity: 3, Scope: ScopeShard, Flags: Write | Fast, Categories: CatKeyspace | CatDangerous,
+		Summary: "Exchanges two databases, on the standalone port of a cluster of one shard.", Syntax: "index1 index2"},
 	{Name: "time", Arity: 1, Flags: Loading | Stale | Fast, Tips: tips(outputVaries),
 		Summary: "Reads the node's clock."},
 	{Name: "flotilla", Arity: -2, Summary: "Administers the cluster.", Subcommands: []*Command{

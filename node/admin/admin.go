@@ -33,9 +33,19 @@ type ClientStats struct {
 	OutputBytes                         int64
 }
 
-// An Admin answers for one node.
+// A Mode is the kind of Redis server that a port looks like.
+type Mode string
+
+// The modes, as INFO and HELLO name them.
+const (
+	ClusterMode    Mode = "cluster"
+	StandaloneMode Mode = "standalone"
+)
+
+// An Admin answers for one node, on one of its ports.
 type Admin struct {
 	ctx      context.Context // Ends when the node stops.
+	mode     Mode
 	cluster  *cluster.Cluster
 	settings Settings
 	clients  func() ClientStats
@@ -45,7 +55,14 @@ type Admin struct {
 
 // New returns the Admin of a node that has just started.
 func New(ctx context.Context, c *cluster.Cluster, settings Settings, clients func() ClientStats) *Admin {
-	return &Admin{ctx: ctx, cluster: c, settings: settings, clients: clients, started: time.Now(), runID: persistence.NewID()}
+	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, settings: settings, clients: clients, started: time.Now(), runID: persistence.NewID()}
+}
+
+// In returns the Admin of the node's port with a mode.
+func (a *Admin) In(mode Mode) *Admin {
+	other := *a
+	other.mode = mode
+	return &other
 }
 
 // A handler takes the whole command line. It writes one reply, or nothing if it returns an error.

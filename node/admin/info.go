@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
@@ -43,7 +45,7 @@ var sections = []struct {
 	{"Stats", (*Admin).statsInfo},
 	{"Replication", (*Admin).replicationInfo},
 	{"CPU", (*Admin).cpuInfo},
-	{"Cluster", func(_ *Admin, f *fields) { f.number("cluster_enabled", 1) }},
+	{"Cluster", (*Admin).clusterModeInfo},
 	{"Keyspace", (*Admin).keyspaceInfo},
 }
 
@@ -72,7 +74,7 @@ func (a *Admin) serverInfo(f *fields) {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		f.text("flotilla_version", build.Main.Version)
 	}
-	f.text("redis_mode", "cluster")
+	f.text("redis_mode", string(a.mode))
 	f.text("os", runtime.GOOS+" "+runtime.GOARCH)
 	f.number("arch_bits", strconv.IntSize)
 	f.number("process_id", int64(os.Getpid()))
@@ -116,7 +118,7 @@ func (a *Admin) persistenceInfo(f *fields) {
 
 func (a *Admin) statsInfo(f *fields) {
 	stats := a.clients()
-	_, expired := a.ledStats()
+	_, expired := a.dataStats()
 	f.number("total_connections_received", stats.Accepted)
 	f.number("total_commands_processed", stats.Commands)
 	f.number("rejected_connections", stats.Rejected)
@@ -141,8 +143,16 @@ func (a *Admin) cpuInfo(f *fields) {
 	}
 }
 
+func (a *Admin) clusterModeInfo(f *fields) {
+	if a.mode == ClusterMode {
+		f.number("cluster_enabled", 1)
+	} else {
+		f.number("cluster_enabled", 0)
+	}
+}
+
 func (a *Admin) keyspaceInfo(f *fields) {
-	databases, _ := a.ledStats()
+	databases, _ := a.dataStats()
 	for db, stats := range databases {
 		if stats.Keys > 0 {
 			f.text(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", stats.Keys, stats.Volatile))
@@ -150,13 +160,27 @@ func (a *Admin) keyspaceInfo(f *fields) {
 	}
 }
 
-// ledStats adds up the shards that this node leads, so that a sum over nodes counts each once.
-func (a *Admin) ledStats() (databases [keyspace.Databases]keyspace.Stats, expired int64) {
-	for _, route := range a.cluster.Led() {
-		if route.Local == nil {
-			continue
-		}
-		stats := route.Local.Stats()
+// shardStats returns the figures of the shards that this node leads, so that a sum over nodes
+// counts each once. On the standalone port it returns those of all.
+func (a *Admin) shardStats() []shard.Stats {
+	routes := a.cluster.Covered(a.mode == StandaloneMode)
+	all := make([]shard.Stats, len(routes))
+	var calls sync.WaitGroup
+	for i, route := range routes {
+		calls.Go(func() {
+			if facts, err := a.cluster.Facts(route, 0); err == nil {
+				all[i] = facts.Stats
+			} else if route.Local != nil { // INFO must answer during an outage too.
+				all[i] = route.Local.Stats()
+			}
+		})
+	}
+	calls.Wait()
+	return all
+}
+
+func (a *Admin) dataStats() (databases [keyspace.Databases]keyspace.Stats, expired int64) {
+	for _, stats := range a.shardStats() {
 		expired += stats.Expired
 		for db, s := range stats.Databases {
 			databases[db].Keys += s.Keys

@@ -14,11 +14,15 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/route"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
-const errLoading resp.Error = "LOADING Flotilla is founding its cluster or loading its data"
+const (
+	errLoading   resp.Error = "LOADING Flotilla is founding its cluster or loading its data"
+	errNoCluster resp.Error = "ERR This instance has cluster support disabled"
+)
 
 // A Conn is one client's connection. One goroutine runs it, and owns all but the last group
 // of its fields.
@@ -28,12 +32,14 @@ type Conn struct {
 	outbox *outbox.Outbox
 	id     int64
 	born   time.Time
+	mode   admin.Mode
 	// standalone is set on the port that hides slots, and serves the keys of every shard.
 	standalone bool
 
 	input
 	out      resp.Writer
 	backend  *backend
+	admin    *admin.Admin
 	pipeline *route.Pipeline
 	emit     func(*route.Outcome)
 	keys     [][]byte // Scratch space.
@@ -153,7 +159,7 @@ func isHTTP(name []byte) bool {
 
 func (c *Conn) attach() bool {
 	if c.backend = c.server.backend.Load(); c.backend != nil {
-		c.pipeline = route.NewPipeline(c.backend.cluster)
+		c.admin, c.pipeline = c.backend.admin.In(c.mode), route.NewPipeline(c.backend.cluster, c.standalone)
 	}
 	return c.backend != nil
 }
@@ -171,21 +177,25 @@ func (c *Conn) reject(err error) {
 // run runs a command, queues it in the transaction, or adds it to the pipeline.
 func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	cmd := fsm.Cmd{Spec: command, Args: args, DB: c.db}
-	slot, err := c.slotOf(command, args)
+	request := fsm.Request{Proto: c.out.Proto}
+	request.Slot, request.Spans = c.slotOf(command, args)
+	var err error
 	switch {
-	case err != nil:
-		return err
+	case request.Spans && !c.standalone:
+		return route.ErrCrossSlot
+	case c.standalone && command.Group == "cluster":
+		return errNoCluster
 	case c.out.Proto == resp.RESP2 && c.subscribed.Load() && !handlers[command.ID].whileSubscribed:
 		return resp.Error("ERR Can't execute '" + command.Name +
 			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
 	case c.transaction != nil && !handlers[command.ID].neverQueued:
-		err = c.enqueue(cmd, slot)
-	case command.Scope == spec.ScopeSlot && slot != fsm.NoSlot && !command.MayBlock(args):
-		c.pipeline.Add(cmd, slot, c.out.Proto)
+		err = c.enqueue(cmd, &request)
+	case command.Scope == spec.ScopeSlot && request.Slot != fsm.NoSlot && !command.MayBlock(args):
+		c.pipeline.Add(cmd, request)
 	case handlers[command.ID].join != nil && handlers[command.ID].join(c):
 	default:
 		c.runPipeline() // Whatever has no key waits for all before it.
-		c.runAlone(cmd, slot)
+		c.runAlone(cmd, request)
 		c.holdPushes()
 	}
 	if c.pipeline.Full() {
@@ -194,17 +204,17 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	return err
 }
 
-// runAlone runs one command to its end, and writes its reply.
-func (c *Conn) runAlone(cmd fsm.Cmd, slot uint16) {
+// runAlone runs one command to its end as a request, and writes its reply.
+func (c *Conn) runAlone(cmd fsm.Cmd, request fsm.Request) {
 	var err error
-	switch request := (fsm.Request{Cmds: []fsm.Cmd{cmd}, Slot: slot, Proto: c.out.Proto}); {
+	switch request.Cmds = []fsm.Cmd{cmd}; {
 	case cmd.Spec.Scope == spec.ScopeConn:
 		err = handlers[cmd.Spec.ID].run(c, cmd.Args)
 	case cmd.Spec.Scope == spec.ScopeNode:
-		err = c.backend.admin.Run(cmd.Spec, cmd.Args, &c.out)
+		err = c.admin.Run(cmd.Spec, cmd.Args, &c.out)
 	case cmd.Spec.Scope == spec.ScopeShard:
-		err = c.pipeline.FanOut(cmd, &c.out)
-	case slot == fsm.NoSlot:
+		c.writeOutcome(new(c.pipeline.FanOut(cmd, c.out.Proto)))
+	case request.Slot == fsm.NoSlot:
 		c.out.Raw(route.Keyless(request))
 	default:
 		err = c.block(request)
@@ -215,20 +225,20 @@ func (c *Conn) runAlone(cmd fsm.Cmd, slot uint16) {
 	c.sendIfFull()
 }
 
-// slotOf returns the slot of a command's keys, or NoSlot if it names none.
-func (c *Conn) slotOf(command *spec.Command, args [][]byte) (slot uint16, err error) {
+// slotOf returns the slot of a command's first key, or NoSlot, and whether others differ.
+func (c *Conn) slotOf(command *spec.Command, args [][]byte) (slot uint16, spans bool) {
 	slot, c.keys = fsm.NoSlot, command.AppendKeys(c.keys[:0], args)
 	for i, key := range c.keys {
 		if other := slots.Of(key); i == 0 {
 			slot = other
 		} else if other != slot {
-			err = route.ErrCrossSlot
+			spans = true
 		}
 	}
 	if clear(c.keys); cap(c.keys) > maxIdleArgs {
 		c.keys = nil
 	}
-	return slot, err
+	return slot, spans
 }
 
 func (c *Conn) runPipeline() {

@@ -2,7 +2,6 @@ package conn
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm"
@@ -43,14 +42,16 @@ type watches struct {
 
 // A footprint sums up part of a request.
 type footprint struct {
-	size, args int
-	slots      []uint16 // The first two that differ are enough to refuse it.
+	size, args   int
+	keyed, spans bool // Whether it has a key, and others in other slots than that one's.
+	slot         uint16
 }
 
-func (f *footprint) addSlot(slot uint16) {
-	if slot != fsm.NoSlot && len(f.slots) < 2 && !slices.Contains(f.slots, slot) {
-		f.slots = append(f.slots, slot)
+func (f *footprint) addKeys(r *fsm.Request) {
+	if r.Slot != fsm.NoSlot && !f.keyed {
+		f.keyed, f.slot = true, r.Slot
 	}
+	f.spans = f.spans || r.Spans || (r.Slot != fsm.NoSlot && r.Slot != f.slot)
 }
 
 func (f *footprint) fits(size, args int) bool {
@@ -65,20 +66,19 @@ func (c *Conn) begin() bool {
 		return false
 	}
 	c.transaction = &transaction{footprint: c.watches.footprint, db: c.db}
-	c.transaction.slots = slices.Clone(c.watches.slots)
 	c.pipeline.AddReply(replyOK)
 	return true
 }
 
 func (c *Conn) nestedMulti([][]byte) error { return resp.Error("ERR MULTI calls can not be nested") }
 
-func (c *Conn) enqueue(cmd fsm.Cmd, slot uint16) error {
+func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
 	t, size := c.transaction, fsm.ArgsSize(cmd.Args)
 	if !t.fits(size, len(cmd.Args)) {
 		return errTransactionBig
 	}
-	if slot != fsm.NoSlot {
-		if err := c.pipeline.Check(slot); err != nil {
+	if request.Slot != fsm.NoSlot {
+		if err := c.pipeline.Check(request.Slot); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,7 @@ func (c *Conn) enqueue(cmd fsm.Cmd, slot uint16) error {
 		}
 	}
 	if !t.doomed {
-		t.addSlot(slot)
+		t.addKeys(request)
 		t.mixed = t.mixed || cmd.Spec.Scope != spec.ScopeSlot
 		t.size, t.args = t.size+size, t.args+len(cmd.Args)
 		t.cmds = append(t.cmds, fsm.Cmd{Spec: cmd.Spec, Args: fsm.CloneArgs(cmd.Args), DB: t.db})
@@ -118,8 +118,8 @@ func (c *Conn) discard([][]byte) error {
 // request returns the transaction's request, without its commands.
 func (c *Conn) request() fsm.Request {
 	request := fsm.Request{Transaction: true, Proto: c.out.Proto, Slot: fsm.NoSlot}
-	if len(c.transaction.slots) == 1 {
-		request.Slot = c.transaction.slots[0]
+	if t := c.transaction; t.keyed {
+		request.Slot, request.Spans = t.slot, t.spans
 	}
 	for at, since := range c.watches.since {
 		request.Watches = append(request.Watches, fsm.Watch{Key: []byte(at.Key), DB: at.DB, Since: since})
@@ -130,7 +130,7 @@ func (c *Conn) request() fsm.Request {
 // execPlain adds the usual transaction, of data commands in one slot, to the pipeline.
 func (c *Conn) execPlain() bool {
 	t := c.transaction
-	if t == nil || t.doomed || t.mixed || len(t.slots) != 1 {
+	if t == nil || t.doomed || t.mixed || !t.keyed || (t.spans && !c.standalone) {
 		return false
 	}
 	request := c.request()
@@ -151,7 +151,7 @@ func (c *Conn) exec([][]byte) error {
 	switch {
 	case t.doomed:
 		return resp.Error("EXECABORT Transaction discarded because of previous errors.")
-	case len(t.slots) > 1:
+	case t.spans && !c.standalone:
 		return route.ErrCrossSlot
 	}
 	request := c.request()
@@ -174,7 +174,7 @@ func (c *Conn) exec([][]byte) error {
 	c.out.Array(len(t.cmds))
 	for _, cmd := range t.cmds {
 		if !onShard(cmd) {
-			c.runAlone(cmd, fsm.NoSlot)
+			c.runAlone(cmd, fsm.Request{Slot: fsm.NoSlot, Proto: c.out.Proto})
 			continue
 		}
 		size, _ := resp.Length(replies)
@@ -203,12 +203,13 @@ func (c *Conn) watch(args [][]byte) error {
 		return errTransactionBig
 	}
 	exists := fsm.Cmd{Spec: spec.Named("exists"), Args: append([][]byte{[]byte("exists")}, args[1:]...), DB: c.db}
-	slot, _ := c.slotOf(exists.Spec, exists.Args)
-	outcome := c.pipeline.Do(fsm.Request{Cmds: []fsm.Cmd{exists}, Slot: slot, Proto: c.out.Proto})
+	request := fsm.Request{Cmds: []fsm.Cmd{exists}, Proto: c.out.Proto, Transaction: true} // So never split.
+	request.Slot, request.Spans = c.slotOf(exists.Spec, exists.Args)
+	outcome := c.pipeline.Do(request)
 	if outcome.Err != nil {
 		return outcome.Err
 	}
-	if w.addSlot(slot); w.since == nil {
+	if w.addKeys(&request); w.since == nil {
 		w.since = map[fsm.WaitKey]fsm.Version{}
 	}
 	for _, key := range args[1:] {

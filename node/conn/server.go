@@ -30,9 +30,9 @@ const (
 	drainTimeout = 3 * time.Second
 )
 
-// A Server serves the client port.
+// A Server serves the client ports.
 type Server struct {
-	listener   *net.TCPListener
+	listeners  []*net.TCPListener
 	hub        *hub.Hub
 	maxClients int
 	log        *slog.Logger
@@ -57,20 +57,26 @@ type backend struct {
 
 // Listen opens the client port. Until Attach, every command is answered with LOADING.
 func Listen(addr string, h *hub.Hub, maxClients int, log *slog.Logger) (*Server, error) {
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, err
-	}
 	s := &Server{
-		listener: listener.(*net.TCPListener), hub: h, maxClients: maxClients, log: log,
+		hub: h, maxClients: maxClients, log: log,
 		stopping: make(chan struct{}), largeSeats: make(chan struct{}, maxLargeRequests), conns: map[int64]*Conn{},
 	}
-	s.tasks.Go(s.accept)
-	return s, nil
+	return s, s.Open(addr, admin.ClusterMode)
+}
+
+// Open opens a port that shows the cluster in a mode.
+func (s *Server) Open(addr string, mode admin.Mode) error {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return err
+	}
+	s.listeners = append(s.listeners, listener.(*net.TCPListener))
+	s.tasks.Go(func() { s.accept(listener.(*net.TCPListener), mode) })
+	return nil
 }
 
 // Addr returns the address that the server listens on.
-func (s *Server) Addr() *net.TCPAddr { return s.listener.Addr().(*net.TCPAddr) }
+func (s *Server) Addr() *net.TCPAddr { return s.listeners[0].Addr().(*net.TCPAddr) }
 
 // Attach starts serving commands.
 func (s *Server) Attach(c *cluster.Cluster, a *admin.Admin) {
@@ -78,9 +84,9 @@ func (s *Server) Attach(c *cluster.Cluster, a *admin.Admin) {
 	s.tasks.Go(func() { s.followShardedChannels(c) })
 }
 
-func (s *Server) accept() {
-	socket.Accept(s.listener, s.log, func(conn *net.TCPConn) {
-		if c := s.admit(conn); c != nil {
+func (s *Server) accept(listener *net.TCPListener, mode admin.Mode) {
+	socket.Accept(listener, s.log, func(conn *net.TCPConn) {
+		if c := s.admit(conn, mode); c != nil {
 			s.tasks.Go(c.serve)
 		} else {
 			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
@@ -89,7 +95,7 @@ func (s *Server) accept() {
 	})
 }
 
-func (s *Server) admit(conn *net.TCPConn) *Conn {
+func (s *Server) admit(conn *net.TCPConn, mode admin.Mode) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.maxClients {
@@ -98,6 +104,7 @@ func (s *Server) admit(conn *net.TCPConn) *Conn {
 	}
 	s.accepted++
 	c := newConn(s, conn, s.accepted)
+	c.mode, c.standalone = mode, mode == admin.StandaloneMode
 	s.conns[c.id] = c
 	return c
 }
@@ -146,7 +153,9 @@ func (s *Server) Stats() admin.ClientStats {
 // clients resend after a dropped connection, and so would apply a write twice.
 func (s *Server) Close() {
 	close(s.stopping)
-	_ = s.listener.Close()
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	go func() {
 		s.tasks.Wait()

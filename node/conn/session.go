@@ -159,7 +159,7 @@ func (c *Conn) hello(args [][]byte) error {
 	c.out.Int(int(proto))
 	c.out.BulkString("id")
 	c.out.Int64(c.id)
-	for _, text := range []string{"mode", "cluster", "role", "master", "modules"} {
+	for _, text := range []string{"mode", string(c.mode), "role", "master", "modules"} {
 		c.out.BulkString(text)
 	}
 	c.out.Array(0)

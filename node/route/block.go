@@ -32,7 +32,7 @@ func (p *Pipeline) Block(request fsm.Request, onWait func() (abandon <-chan stru
 		case <-abandon:
 		}
 		if !waiting {
-			outcome.Shard.Cancel(w)
+			w.Cancel()
 			result = <-w.Done
 		}
 

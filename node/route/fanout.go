@@ -2,10 +2,11 @@ package route
 
 import (
 	"bytes"
+	"errors"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/fsm"
@@ -33,14 +34,16 @@ func Keyless(request fsm.Request) []byte {
 }
 
 // Transact runs a transaction. One with a command for the whole node, such as DBSIZE, can be
-// atomic only while this node leads a single shard. The pipeline must be empty.
+// atomic only while that means a single shard. The pipeline must be empty.
 func (p *Pipeline) Transact(request fsm.Request) Outcome {
 	wholeNode := false
 	for _, cmd := range request.Cmds {
 		wholeNode = wholeNode || cmd.Spec.Scope == spec.ScopeShard
 	}
 	var led []*cluster.Route
-	if wholeNode {
+	if wholeNode && p.wide {
+		request.Spans, request.Slot = true, request.Slot%slots.Count // Any slot will do.
+	} else if wholeNode {
 		led = p.cluster.Led()
 	}
 	switch {
@@ -51,110 +54,73 @@ func (p *Pipeline) Transact(request fsm.Request) Outcome {
 	case request.Slot != fsm.NoSlot:
 		return p.Do(request)
 	case len(led) == 1:
-		return p.do(step{request: request, shard: led[0]})
+		return p.do(step{request: request, shard: led[0].ID})
 	}
 	return Outcome{Reply: Keyless(request)}
 }
 
-// FanOut runs a command on the shards that this node leads, and merges their replies as one
-// Redis master would have given them. The pipeline must be empty.
-func (p *Pipeline) FanOut(cmd fsm.Cmd, out *resp.Writer) error {
-	request, led := fsm.Request{Cmds: []fsm.Cmd{cmd}, Slot: fsm.NoSlot, Proto: out.Proto}, p.cluster.Led()
+// FanOut runs a command on the shards that this node leads, or on all if the pipeline is wide,
+// and merges their replies as one Redis master would have given them. The pipeline must be empty.
+func (p *Pipeline) FanOut(cmd fsm.Cmd, proto resp.Proto) Outcome {
+	request := fsm.Request{Cmds: []fsm.Cmd{cmd}, Slot: fsm.NoSlot, Proto: proto}
 	if cmd.Spec.Name == "scan" {
-		return p.scan(request, led, out)
+		return p.scan(request)
+	} else if cmd.Spec.Name == "swapdb" && p.wide {
+		request.Slot, request.Spans = 0, true
+		return p.Do(request)
 	}
-	for _, route := range led {
-		p.steps = append(p.steps, step{request: request, shard: route})
-	}
-	var replies [][]byte
-	var failure error
-	p.Run(func(o *Outcome) {
-		if o.Err == nil {
-			replies = append(replies, bytes.Clone(o.Reply))
-		} else if failure != ErrUncertain { //nolint:errorlint // A constant, never wrapped.
-			failure = o.Err
+	var deadline time.Time
+	for applied := false; ; {
+		changed, routes := p.cluster.Changed(), p.cluster.Covered(p.wide)
+		if len(routes) == 0 {
+			return Outcome{Reply: Keyless(request)}
 		}
-	})
-	// Slots that were handed over meanwhile may have been in neither shard when its turn came.
-	if failure == nil && !request.ReadOnly() && slices.ContainsFunc(led, slotsHaveMoved) {
-		failure = errLeftNode
-	}
-	switch {
-	case failure != nil && len(replies) > 0 && !request.ReadOnly():
-		return ErrUncertain // Any other error would say that nothing was applied.
-	case failure != nil:
-		return failure
-	case len(replies) == 0:
-		replies = append(replies, Keyless(request))
-	}
-	merge(replies, out)
-	return nil
-}
-
-func slotsHaveMoved(route *cluster.Route) bool {
-	return !slices.Equal(route.Slots, route.Local.Owned())
-}
-
-// merge adds up integers and joins arrays. Of anything else it picks an error, or a reply that
-// is not null.
-func merge(replies [][]byte, out *resp.Writer) {
-	rand.Shuffle(len(replies), func(i, j int) { replies[i], replies[j] = replies[j], replies[i] })
-	var sum int64
-	picked, bodies := replies[0], make([][]byte, len(replies))
-	for i, reply := range replies {
-		var head []byte
-		head, bodies[i], _ = bytes.Cut(reply, []byte("\r\n"))
-		n, _ := resp.ParseInt(head[1:])
-		if sum += n; reply[0] == '-' {
-			out.Raw(reply)
-			return
-		} else if reply[0] != '_' && n >= 0 {
-			picked = reply
+		g := &gathering{left: len(routes), writes: !request.ReadOnly(), applied: applied}
+		for _, route := range routes {
+			p.steps = append(p.steps, step{request: request, shard: route.ID, part: g})
 		}
-	}
-	switch picked[0] {
-	case ':':
-		out.Int64(sum)
-	case '*':
-		out.Array(int(sum))
-		for _, body := range bodies {
-			out.Raw(body)
+		p.Run(func(*Outcome) {})
+		// Slots that were handed over meanwhile may have been in two shards, or in neither,
+		// when their turns came.
+		if g.failure == nil && (p.wide || g.writes) && !g.covers(routes) {
+			g.failure = errLeftNode
 		}
-	default:
-		out.Raw(picked)
+		if deadline.IsZero() {
+			deadline = time.Now().Add(HoldTimeout)
+		}
+		if !p.wide || !errors.Is(g.failure, errLeftNode) || !hold(changed, deadline) {
+			return g.outcome()
+		}
+		applied = g.applied
 	}
 }
 
 // scan sends SCAN to the shard that its cursor is in. Cursors skip the slots of other nodes.
-func (p *Pipeline) scan(request fsm.Request, led []*cluster.Route, out *resp.Writer) error {
-	args := append([][]byte{}, request.Cmds[0].Args...)
+func (p *Pipeline) scan(request fsm.Request) Outcome {
+	args, led := slices.Clone(request.Cmds[0].Args), p.cluster.Covered(p.wide)
 	cursor, err := commands.ParseCursor(args[1])
 	start, found := nextLed(keyspace.Cursor(cursor), led)
 	if err != nil || !found {
-		out.Raw(Keyless(request))
-		return nil
+		return Outcome{Reply: Keyless(request)}
 	}
 	args[1] = strconv.AppendUint(nil, uint64(start), 10)
 	request.Cmds[0].Args = args
 	request.Slot, _ = start.Slot()
 	outcome := p.Do(request)
-	if outcome.Err != nil {
-		return outcome.Err
-	}
 	rest, isScan := bytes.CutPrefix(outcome.Reply, []byte("*2\r\n"))
 	if !isScan {
-		out.Raw(outcome.Reply)
-		return nil
+		return outcome
 	}
 	given, _ := resp.Decode(rest)
 	next := keyspace.Cursor(given.Int())
 	if next != 0 {
 		next, _ = nextLed(next, led)
 	}
+	var out resp.Writer
 	out.Array(2)
 	out.BulkInt(int64(next))
 	out.Raw(rest[len(given.Raw):])
-	return nil
+	return Outcome{Reply: out.Buf}
 }
 
 // nextLed returns the first cursor from cursor on that is in one of the shards, or zero.

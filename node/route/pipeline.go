@@ -1,6 +1,6 @@
 // Package route takes one connection's requests to their shards. It serves those that this
-// node leads, holds requests through an election, and redirects the rest. It alone turns a
-// fate into the text of an error.
+// node leads, holds requests through an election, and redirects or forwards the rest. It alone
+// turns a fate into the text of an error.
 package route
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm"
-	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 const (
@@ -30,15 +30,17 @@ type Outcome struct {
 	Reply   []byte // Valid until the pipeline is next used.
 	Err     error
 	Version fsm.Version
-	// Waiter is set if the request is blocked on Shard. See Pipeline.Block.
+	// Waiter is set if the request is blocked. See Pipeline.Block.
 	Waiter *shard.Waiter
-	Shard  *shard.Shard
+
+	owned *slots.Ranges // By the shard, for a request without a slot.
 }
 
 // A Pipeline gathers a connection's requests and runs them together: a batch for each shard,
 // all in flight at once. It is for one goroutine.
 type Pipeline struct {
 	cluster *cluster.Cluster
+	wide    bool // It forwards, and never redirects.
 	steps   []step
 	cmds    []fsm.Cmd
 	size    int
@@ -50,7 +52,8 @@ type Pipeline struct {
 
 type step struct {
 	request fsm.Request
-	shard   *cluster.Route // For a request without a slot.
+	shard   uint32     // For a request without a slot.
+	part    *gathering // Set if the outcome is one part of the client's.
 	outcome Outcome
 	done    bool
 	literal bool // It is only a reply.
@@ -58,22 +61,31 @@ type step struct {
 
 // A lane is the steps that go to one shard in one round.
 type lane struct {
-	route          *cluster.Route
-	batch          *shard.Batch
-	steps          []int
-	ready, writing bool
-	redirect       string
+	route    *cluster.Route
+	server   server // Nil if the steps must wait, or be redirected.
+	batch    *shard.Batch
+	steps    []int
+	writing  bool
+	redirect string
 }
 
-// NewPipeline returns an empty pipeline.
-func NewPipeline(c *cluster.Cluster) *Pipeline {
-	return &Pipeline{cluster: c, written: map[uint32]uint64{}}
+// A server runs batches on a shard: this node's replica if that leads, or else a forwarder.
+type server interface {
+	Writes(*shard.Batch) bool
+	Submit(*shard.Batch)
+	Read(*shard.Batch)
 }
 
-// Add adds a command. Its arguments must stay as they are until Run returns.
-func (p *Pipeline) Add(cmd fsm.Cmd, slot uint16, proto resp.Proto) {
+// NewPipeline returns an empty pipeline. A wide one serves the keys of every shard.
+func NewPipeline(c *cluster.Cluster, wide bool) *Pipeline {
+	return &Pipeline{cluster: c, wide: wide, written: map[uint32]uint64{}}
+}
+
+// Add adds a request of one command, whose arguments must stay as they are until Run returns.
+func (p *Pipeline) Add(cmd fsm.Cmd, request fsm.Request) {
 	p.cmds = append(p.cmds, cmd)
-	p.AddRequest(fsm.Request{Cmds: p.cmds[len(p.cmds)-1:], Slot: slot, Proto: proto})
+	request.Cmds = p.cmds[len(p.cmds)-1:]
+	p.AddRequest(request)
 }
 
 // AddRequest adds a request that cannot block.
@@ -109,7 +121,11 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 		}
 		first, end := next, p.round(next, all)
 		for ; next < len(p.steps) && p.steps[next].done; next++ {
-			emit(&p.steps[next].outcome)
+			if s := &p.steps[next]; s.part == nil {
+				emit(&s.outcome)
+			} else if s.part.add(&s.outcome) {
+				emit(new(s.part.outcome()))
+			}
 		}
 		for i := next; i < end; i++ { // The next round reuses their buffers.
 			p.steps[i].outcome.Reply = bytes.Clone(p.steps[i].outcome.Reply)
@@ -136,6 +152,9 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 func (p *Pipeline) round(first int, all bool) (end int) {
 	layout := p.cluster.Layout()
 	for end = first; end < len(p.steps); end++ {
+		if p.steps[end].request.Spans && !p.steps[end].done && len(layout.Routes) > 1 {
+			p.split(end)
+		}
 		s := &p.steps[end]
 		if s.literal {
 			continue
@@ -144,12 +163,13 @@ func (p *Pipeline) round(first int, all bool) (end int) {
 		if !all && (s.done || (p.active > 0 && route != p.lanes[0].route)) {
 			break
 		}
-		if err := p.refused[s.request.Slot].err; err != nil {
+		if err := p.refusalOf(s, route, layout); err != nil {
 			s.outcome.Err, s.done = err, true
 			continue
 		}
 		switch l := p.laneOf(route); {
-		case l.ready:
+		case l.server != nil:
+			s.request.Wide = p.wide
 			l.batch.Requests, l.steps = append(l.batch.Requests, s.request), append(l.steps, end)
 		case l.redirect != "":
 			p.refuse(s, moved(s.request.Slot, l.redirect))
@@ -158,15 +178,15 @@ func (p *Pipeline) round(first int, all bool) (end int) {
 
 	lanes := p.lanes[:p.active]
 	for _, l := range lanes {
-		if l.writing = l.ready && l.route.Local.Writes(l.batch); l.writing {
-			l.route.Local.Submit(l.batch)
+		if l.writing = l.server != nil && l.server.Writes(l.batch); l.writing {
+			l.server.Submit(l.batch)
 		}
 	}
 	for _, l := range lanes {
 		if l.writing {
 			l.batch.Wait()
 		} else if len(l.steps) > 0 {
-			l.route.Local.Read(l.batch)
+			l.server.Read(l.batch)
 		}
 		p.collect(l)
 	}
@@ -174,9 +194,21 @@ func (p *Pipeline) round(first int, all bool) (end int) {
 	return end
 }
 
+// refusalOf returns why a step cannot even be tried, or nil.
+func (p *Pipeline) refusalOf(s *step, route *cluster.Route, layout *cluster.Layout) error {
+	switch {
+	case route == nil:
+		return errLeftNode
+	case s.request.Spans && len(layout.Routes) > 1:
+		return ErrManySlots
+	}
+	return p.earlierRefusal(&s.request)
+}
+
+// route returns nil for a shard that is no more.
 func (s *step) route(layout *cluster.Layout) *cluster.Route {
-	if s.shard != nil {
-		return s.shard
+	if s.request.Slot == fsm.NoSlot {
+		return layout.Route(s.shard)
 	}
 	return layout.RouteOf(s.request.Slot)
 }
@@ -192,8 +224,12 @@ func (p *Pipeline) laneOf(route *cluster.Route) *lane {
 	}
 	l := p.lanes[p.active]
 	p.active++
-	if l.route, l.ready = route, route.Ready(); !l.ready {
+	if l.route = route; route.Ready() {
+		l.server = route.Local
+	} else if !p.wide {
 		l.redirect = p.cluster.Redirect(route)
+	} else if f := p.cluster.Forwarder(route.ID); f != nil {
+		l.server = f
 	}
 	return l
 }
@@ -204,9 +240,9 @@ func (p *Pipeline) collect(l *lane) {
 	for i := range b.Results {
 		switch s, result := &p.steps[l.steps[i]], &b.Results[i]; result.Fate {
 		case fsm.Done:
-			s.outcome.Reply, s.outcome.Version, s.done = result.Reply, result.Version, true
+			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, owned: result.Owned}, true
 		case fsm.Blocked:
-			s.outcome.Waiter, s.outcome.Shard, s.done = b.Waiter, l.route.Local, true
+			s.outcome.Waiter, s.done = b.Waiters[0], true
 		case fsm.Unknown:
 			p.refuse(s, ErrUncertain)
 		}
@@ -245,18 +281,18 @@ func hold(changed <-chan struct{}, deadline time.Time) bool {
 // Check returns the redirect for a slot that another node is known to serve, without waiting.
 func (p *Pipeline) Check(slot uint16) error {
 	s := step{request: fsm.Request{Slot: slot}}
-	if route := p.cluster.Layout().RouteOf(slot); p.refused[slot].err == nil && !route.Ready() {
+	if route := p.cluster.Layout().RouteOf(slot); !p.wide && p.earlierRefusal(&s.request) == nil && !route.Ready() {
 		if addr := p.cluster.Redirect(route); addr != "" {
 			p.refuse(&s, moved(slot, addr))
 		}
 	}
-	return p.refused[slot].err
+	return p.earlierRefusal(&s.request)
 }
 
 // Locate returns nil once this node serves a slot, and otherwise what a request would get.
 func (p *Pipeline) Locate(slot uint16) error {
 	for deadline := time.Now().Add(HoldTimeout); ; {
-		if err := p.Check(slot); err != nil || p.cluster.Layout().RouteOf(slot).Ready() {
+		if err := p.Check(slot); err != nil || p.wide || p.cluster.Layout().RouteOf(slot).Ready() {
 			return err
 		}
 		if !hold(p.cluster.Changed(), deadline) {
@@ -266,15 +302,24 @@ func (p *Pipeline) Locate(slot uint16) error {
 }
 
 // Copies returns how many other nodes are known to hold every write of this connection on
-// disk. With no write yet, that is as many as hold the shards that this node leads.
+// disk. With no write yet, that is as many as hold the shards that it can reach.
 func (p *Pipeline) Copies() int {
 	fewest := -1
 	for _, route := range p.cluster.Layout().Routes {
 		index, wrote := p.written[route.ID]
-		if route.Local != nil && (wrote || (len(p.written) == 0 && route.Ready())) {
-			if copies := route.Local.Group.Copies(index); fewest < 0 || copies < fewest {
-				fewest = copies
-			}
+		if !wrote && (len(p.written) > 0 || (!p.wide && !route.Ready())) {
+			continue
+		}
+		copies := 0
+		if route.Local != nil {
+			copies = route.Local.Group.Copies(index)
+		}
+		if p.wide && !route.Ready() {
+			facts, _ := p.cluster.Facts(&route, index) // A leader that does not answer knows of none.
+			copies = max(copies, facts.Copies)
+		}
+		if fewest < 0 || copies < fewest {
+			fewest = copies
 		}
 	}
 	return max(fewest, 0)

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,12 +10,15 @@ import (
 
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // All of these but ErrUncertain mean that the request was certainly not applied.
 const (
 	ErrUncertain resp.Error = "UNCERTAIN the command may or may not have been applied"
 	ErrCrossSlot resp.Error = "CROSSSLOT Keys in request don't hash to the same slot"
+	ErrManySlots resp.Error = "CROSSSLOT Keys in request don't hash to the same slot, and the cluster has several shards: " +
+		"give the keys a common hash tag, such as {user1}, or run the cluster with --shards 1"
 	errDown      resp.Error = "CLUSTERDOWN The cluster is down"
 	errAfterLoss resp.Error = "TRYAGAIN an earlier command for this slot had an unknown outcome"
 	errLeftNode  resp.Error = "TRYAGAIN a shard of this node has moved to another"
@@ -58,7 +62,27 @@ func (r *refusals) refuse(s *step, err error) {
 	if r.refused == nil {
 		r.refused, r.soonest = map[uint16]refusal{}, unknownEnd
 	}
-	r.refused[s.request.Slot], r.fresh = refusal{err, unknownEnd}, true
+	slot := s.request.Slot
+	if s.request.Spans {
+		slot = everySlot
+	}
+	r.refused[slot], r.fresh = refusal{err, unknownEnd}, true
+}
+
+// everySlot stands for the slots of a request that spans several.
+const everySlot = slots.Count
+
+// earlierRefusal returns the error that a request gets because of one before it, or nil.
+func (r *refusals) earlierRefusal(request *fsm.Request) error {
+	if r.refused == nil {
+		return nil
+	}
+	if request.Spans {
+		for _, refused := range r.refused {
+			return refused.err
+		}
+	}
+	return cmp.Or(r.refused[request.Slot].err, r.refused[everySlot].err)
 }
 
 // HasNewRefusals reports whether RefuseUntil should be called before replies are sent.

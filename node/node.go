@@ -63,6 +63,12 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 	if err != nil {
 		return fmt.Errorf("client port: %w", err)
 	}
+	if cfg.StandalonePort != 0 {
+		if err := clients.Open(net.JoinHostPort(cfg.Bind, strconv.Itoa(cfg.StandalonePort)), admin.StandaloneMode); err != nil {
+			clients.Close()
+			return fmt.Errorf("standalone port: %w", err)
+		}
+	}
 	if !clients.Addr().IP.IsLoopback() {
 		log.Warn("both ports are open to the network, and neither asks for a password", "bind", cfg.Bind)
 	}

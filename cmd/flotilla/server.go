@@ -52,6 +52,7 @@ func serverCommand() *cobra.Command {
 	cfg.SnapshotBytes, cfg.ReshardRate = persistence.DefaultSnapshotBytes, defaultReshardRate
 	flags := cmd.Flags()
 	flags.IntVar(&cfg.Port, "port", defaultPort, "port for clients")
+	flags.IntVar(&cfg.StandalonePort, "standalone-port", 0, "port that looks like a standalone Redis, and serves every key")
 	flags.StringVar(&cfg.Dir, "dir", "", "data folder")
 	flags.StringSliceVar(&cfg.Join, "join", nil, "client addresses or host names of the founders, or of any running members")
 	flags.IntVar(&cfg.Shards, "shards", 1, "number of shards in a new cluster")

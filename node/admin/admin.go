@@ -17,12 +17,13 @@ const RedisVersion = "7.4.0"
 
 // Settings are what the node was started with.
 type Settings struct {
-	Bind          string
-	Port          int
-	Dir           string
-	MaxClients    int
-	MaxMemory     int64
-	SnapshotBytes int64
+	Bind           string
+	Port           int
+	StandalonePort int
+	Dir            string
+	MaxClients     int
+	MaxMemory      int64
+	SnapshotBytes  int64
 }
 
 // ClientStats are the figures of the client port.
@@ -61,7 +62,9 @@ func New(ctx context.Context, c *cluster.Cluster, settings Settings, clients fun
 // In returns the Admin of the node's port with a mode.
 func (a *Admin) In(mode Mode) *Admin {
 	other := *a
-	other.mode = mode
+	if other.mode = mode; mode == StandaloneMode {
+		other.settings.Port = a.settings.StandalonePort
+	}
 	return &other
 }
 

@@ -120,6 +120,10 @@ func (g *group) requests(steps []workload.Step) []pending {
 			batch = append(batch, pending{request: request})
 		}
 	}
+	if g.rand.IntN(50) == 0 { // No family has it, as only the standalone port allows it.
+		swap, _ := g.client.Request(fsmtest.Args("SWAPDB", "0", "1"))
+		swap.Wide, batch = true, append(batch, pending{request: swap})
+	}
 	return batch
 }
 

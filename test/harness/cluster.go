@@ -25,6 +25,8 @@ type Config struct {
 	Nodes, Shards int
 	// Args are more flags for every server, such as "--snapshot-bytes", "65536".
 	Args []string
+	// Standalone opens every node's standalone port.
+	Standalone bool
 	// Failpoints runs a build of the program that Cluster.Arm can stop at named points.
 	Failpoints bool
 	// Overlay, with Failpoints, is a file for `go build -overlay` that changes the program's source.
@@ -41,6 +43,7 @@ type Cluster struct {
 	failpoints string
 	program    func() (string, error)
 	former     []*Node // Their ports stay reserved, as clients may still call them.
+	standalone bool
 }
 
 // New lays out a cluster in dir, with every node on every other's --join list, and starts nothing.
@@ -49,7 +52,7 @@ func New(dir string, cfg Config) (*Cluster, error) {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir, args: append([]string{"--shards", strconv.Itoa(cmp.Or(cfg.Shards, 3))}, cfg.Args...)}
+	c := &Cluster{dir: dir, standalone: cfg.Standalone, args: append([]string{"--shards", strconv.Itoa(cmp.Or(cfg.Shards, 3))}, cfg.Args...)}
 	if cfg.Failpoints {
 		c.failpoints, c.program = dir, failpointBinary
 	}
@@ -83,13 +86,16 @@ func Launch(dir string, cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) newNode() (*Node, error) {
-	ports, err := ReservePorts(1)
+	ports, err := ReservePorts(2)
 	if err != nil {
 		return nil, err
 	}
 	dir := filepath.Join(c.dir, "node-"+strconv.Itoa(ports.First))
 	n := &Node{Addr: ports.Addr(0), Port: ports.First, Dir: dir, Args: slices.Clone(c.args), logPath: dir + ".log", ports: ports}
 	n.failpoints, n.program, c.Nodes = c.failpoints, c.program, append(c.Nodes, n)
+	if c.standalone {
+		n.StandaloneAddr, n.Args = ports.Addr(1), append(n.Args, "--standalone-port", strconv.Itoa(ports.First+1))
+	}
 	return n, nil
 }
 

@@ -18,6 +18,8 @@ import (
 type Node struct {
 	Addr string
 	Port int
+	// StandaloneAddr is set if the cluster was made with that port.
+	StandaloneAddr string
 	// Dir, Join and Args make the command line, and may be changed before a start.
 	Dir  string
 	Join []string

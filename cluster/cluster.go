@@ -19,6 +19,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -29,21 +30,10 @@ const retireTimeout = 2 * time.Second
 type Config struct {
 	Folder  *persistence.Folder
 	Network *peer.Network
-	// Join lists the client addresses of the founders, or of any members of a running cluster.
-	Join []string
-	// Shards and Copies shape a new cluster. They mean nothing to one that exists.
-	Shards, Copies int
-	// SnapshotBytes is the least growth of the log that calls for snapshots.
-	SnapshotBytes int64
-	// MaxMemory is how many bytes of data the node may hold in all its replicas.
-	MaxMemory int64
-	// Zone names the node's failure domain. A shard's copies go to different ones.
-	Zone string
-	// ReplaceAfter is how long a node may be dead before its copies are rebuilt elsewhere.
-	// The value on the control group's leader counts.
-	ReplaceAfter time.Duration
-	// ReshardRate is the most bytes a second that this node copies to other shards.
-	ReshardRate int64
+	// Settings holds the values that the node was started with. The cluster keeps it up to date.
+	Settings *settings.Current
+	// Given are the changeable settings that the node's file and flags give.
+	Given settings.Texts
 	// Publish delivers a message that a request published. It must not block.
 	Publish func(commands.Message)
 	// Failed is told when the node cannot go on.
@@ -54,6 +44,7 @@ type Config struct {
 // A Cluster is this node's view of its cluster, and its share of the work.
 type Cluster struct {
 	cfg     Config
+	started *settings.Values
 	self    peer.NodeID
 	network *peer.Network
 	log     *slog.Logger
@@ -86,11 +77,12 @@ type Cluster struct {
 // that is when all the others are up, so it may wait until ctx ends.
 func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	c := &Cluster{
-		cfg: cfg, self: cfg.Network.Self(), network: cfg.Network, log: cfg.Log, adopted: signal.NewBell(),
-		removed: make(chan struct{}), pace: newPace(cfg.ReshardRate), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
+		cfg: cfg, started: cfg.Settings.Load(), self: cfg.Network.Self(), network: cfg.Network, log: cfg.Log, adopted: signal.NewBell(),
+		removed: make(chan struct{}), pace: rate.NewLimiter(rate.Inf, 0), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.forwarding.current = map[uint32]*shard.Forwarder{}
+	setPace(c.pace, c.started.ReshardRate)
 	c.layout.Store(&Layout{State: &control.State{}})
 	if err := c.findCluster(ctx); err != nil {
 		return nil, err
@@ -98,6 +90,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err := c.checkNotRemoved(c.state.Load()); err != nil {
 		return nil, err
 	}
+	c.logOverridden()
 	if err := c.open(); err != nil {
 		c.Close()
 		return nil, err
@@ -113,7 +106,7 @@ func (c *Cluster) open() (err error) {
 			numbers = append(numbers, r.Number)
 		}
 	}
-	c.store, err = c.cfg.Folder.OpenStore(numbers, persistence.Options{SnapshotBytes: c.cfg.SnapshotBytes, Failed: c.cfg.Failed})
+	c.store, err = c.cfg.Folder.OpenStore(numbers, persistence.Options{SnapshotBytes: c.started.SnapshotBytes, Failed: c.cfg.Failed})
 	if err != nil {
 		return err
 	}
@@ -122,6 +115,8 @@ func (c *Cluster) open() (err error) {
 	peer.HandleJSON(c.network, peer.KindLead, c.serveHandover)
 	peer.HandleJSON(c.network, peer.KindChange, c.serveChange)
 	peer.HandleJSON(c.network, peer.KindDigest, c.serveDigest)
+	peer.HandleJSON(c.network, peer.KindAmend, c.serveAmend)
+	peer.HandleJSON(c.network, peer.KindAwait, c.serveAwait)
 	c.network.Handle(peer.KindStep, c.serveStep)
 	peer.HandleJSON(c.network, peer.KindFence, c.serveFence)
 	peer.HandleJSON(c.network, peer.KindFacts, c.serveFacts)
@@ -177,7 +172,7 @@ func (c *Cluster) Self() peer.NodeID { return c.self }
 // Network returns the node's links to the others.
 func (c *Cluster) Network() *peer.Network { return c.network }
 
-// Changed returns a channel that is closed when a route may have changed.
+// Changed returns a channel that is closed when a route or a setting may have changed.
 func (c *Cluster) Changed() <-chan struct{} { return c.network.Changed.Next() }
 
 // LogBytes returns the size of the node's log on disk.
@@ -196,7 +191,7 @@ func (c *Cluster) adopt(state *control.State) error {
 	if err := c.cfg.Folder.SaveCluster(state.Encode()); err != nil {
 		return fmt.Errorf("storing the cluster's state: %w", err)
 	}
-	c.state.Store(state)
+	c.setState(state)
 	c.adopted.Ring()
 	if c.checkNotRemoved(state) != nil && current != nil && c.checkNotRemoved(current) == nil {
 		close(c.removed)

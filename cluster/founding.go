@@ -40,6 +40,7 @@ type knock struct {
 type greeting struct {
 	Node    control.Node `json:"node"`
 	Cluster string       `json:"cluster,omitempty"`
+	Running bool         `json:"running,omitempty"` // It has loaded its replicas.
 	// Terms are what a node without a cluster would found one on, once it has reached its list.
 	Terms *terms `json:"terms,omitempty"`
 	// State is given to a node that asked to join and is now a member. Otherwise Leader may
@@ -59,7 +60,7 @@ type terms struct {
 type founder struct{ terms atomic.Pointer[terms] }
 
 func (c *Cluster) selfNode() control.Node {
-	return control.Node{ID: c.self, Addr: c.network.SelfAddr(), Zone: c.cfg.Zone}
+	return control.Node{ID: c.self, Addr: c.network.SelfAddr(), Zone: c.started.Zone, Given: c.cfg.Given}
 }
 
 // findCluster loads the cluster's state from the folder, or else joins or founds a cluster.
@@ -69,7 +70,7 @@ func (c *Cluster) findCluster(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("data folder %s: %w", c.cfg.Folder.Path(), err)
 		}
-		c.state.Store(state)
+		c.setState(state)
 	}
 	c.network.HandleStream(peer.StreamFounding, c.serveKnock)
 	if c.state.Load() != nil {
@@ -97,9 +98,9 @@ func (c *Cluster) findCluster(ctx context.Context) error {
 // checkSameCluster fails if most of the other listed nodes belong to another cluster. One
 // stray node among them is not enough, or it could keep a rightful member from starting.
 func (c *Cluster) checkSameCluster(ctx context.Context) error {
-	ours, others, strangers := c.state.Load().Cluster, len(c.cfg.Join), 0
+	ours, others, strangers := c.state.Load().Cluster, len(c.started.Join), 0
 	var example greeting
-	greetings, _ := c.greetAll(ctx, c.cfg.Join)
+	greetings, _ := c.greetAll(ctx, c.started.Join)
 	for _, g := range greetings {
 		if g.Node.ID == c.self {
 			others--
@@ -117,7 +118,7 @@ func (c *Cluster) checkSameCluster(ctx context.Context) error {
 
 // tryToEnter returns the state of a cluster that this node is a member of, or why it has none yet.
 func (c *Cluster) tryToEnter(ctx context.Context, waited time.Duration) (*control.State, error) {
-	addrs := c.cfg.Join
+	addrs := c.started.Join
 	if caller := c.network.Caller(); caller != "" {
 		addrs = append(slices.Clone(addrs), caller)
 	}
@@ -141,14 +142,14 @@ func (c *Cluster) tryToEnter(ctx context.Context, waited time.Duration) (*contro
 		nodes = append(nodes, g.Node)
 	}
 	slices.SortFunc(nodes, func(a, b control.Node) int { return cmp.Or(cmp.Compare(a.Addr, b.Addr), cmp.Compare(a.ID, b.ID)) })
-	nodes = slices.Compact(nodes)
+	nodes = slices.CompactFunc(nodes, func(a, b control.Node) bool { return a.ID == b.ID })
 	if len(nodes) == 1 && waited < listenFirst {
 		return nil, errors.New("listening for former peers")
 	}
 	if err := c.agree(nodes, greetings); err != nil {
 		return nil, err
 	}
-	return control.Found(persistence.NewID(), rand.Uint64(), nodes, c.cfg.Shards, c.cfg.Copies), nil
+	return control.Found(persistence.NewID(), rand.Uint64(), nodes, c.started.Shards, c.started.Replicas), nil
 }
 
 // agree returns nil if all the founders have the same terms, and this node is the first of
@@ -158,7 +159,7 @@ func (c *Cluster) agree(nodes []control.Node, greetings []greeting) error {
 	for _, node := range nodes {
 		ids.WriteString(string(node.ID))
 	}
-	mine := terms{Founders: ids.String(), Shards: c.cfg.Shards, Copies: c.cfg.Copies}
+	mine := terms{Founders: ids.String(), Shards: c.started.Shards, Copies: c.started.Replicas}
 	c.founder.terms.Store(&mine)
 	for _, g := range greetings {
 		switch {
@@ -228,7 +229,7 @@ func (c *Cluster) serveKnock(conn *net.TCPConn) {
 	if err != nil {
 		return
 	}
-	g := greeting{Node: c.selfNode(), Terms: c.founder.terms.Load()}
+	g := greeting{Node: c.selfNode(), Running: c.running.Load(), Terms: c.founder.terms.Load()}
 	if state := c.state.Load(); state != nil {
 		g.Cluster = state.Cluster
 	}

@@ -28,13 +28,13 @@ func (c *Cluster) keepInTouch(ctx context.Context) {
 	every(ctx, seekInterval, func() {
 		state := c.state.Load()
 		if slices.ContainsFunc(state.Nodes, func(n control.Node) bool { return !c.network.Reachable(n.ID) }) {
-			greetings, _ := c.greetAll(ctx, c.cfg.Join)
+			greetings, _ := c.greetAll(ctx, c.started.Join)
 			c.learnAddresses(greetings)
 		}
 		if r := c.controlReplica(); r != nil && !r.group.LeaderLost() {
 			return
 		}
-		addrs := slices.Clone(c.cfg.Join)
+		addrs := slices.Clone(c.started.Join)
 		for _, node := range state.Nodes {
 			if node.ID != c.self && c.network.Reachable(node.ID) {
 				addrs = append(addrs, c.addrOf(&node))

@@ -334,7 +334,8 @@ func fateError(fate fsm.Fate) error {
 	}
 }
 
-// newPace returns the limit on how many bytes a second this node copies to other shards.
-func newPace(bytesPerSecond int64) *rate.Limiter {
-	return rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(bytesPerSecond/10, 1)))
+// setPace sets the limit on how many bytes a second this node copies to other shards.
+func setPace(pace *rate.Limiter, bytesPerSecond int64) {
+	pace.SetLimit(rate.Limit(bytesPerSecond))
+	pace.SetBurst(int(max(bytesPerSecond/10, 1)))
 }

@@ -154,7 +154,7 @@ func (c *Cluster) observe(ctx context.Context, state *control.State) *control.Ob
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	observed := &control.Observed{
-		Reports: map[peer.NodeID]control.Report{}, DeadFor: map[peer.NodeID]time.Duration{}, ReplaceAfter: c.cfg.ReplaceAfter,
+		Reports: map[peer.NodeID]control.Report{}, DeadFor: map[peer.NodeID]time.Duration{}, ReplaceAfter: c.Settings().ReplaceAfter,
 	}
 	var mu sync.Mutex
 	var calls sync.WaitGroup
@@ -175,10 +175,14 @@ func (c *Cluster) observe(ctx context.Context, state *control.State) *control.Ob
 }
 
 func (c *Cluster) serveReport(context.Context, struct{}) (control.Report, error) {
+	return c.report(), nil
+}
+
+func (c *Cluster) report() control.Report {
 	layout := c.Layout()
 	report := control.Report{
-		Addr: c.network.SelfAddr(), Zone: c.cfg.Zone, Version: layout.State.Version, Retiring: c.host.Retiring(),
-		Replicas: map[uint64]control.ReplicaReport{},
+		Addr: c.network.SelfAddr(), Zone: c.started.Zone, Version: layout.State.Version, Retiring: c.host.Retiring(),
+		Given: c.cfg.Given, Replicas: map[uint64]control.ReplicaReport{},
 	}
 	for number, r := range layout.replicas {
 		entry := control.ReplicaReport{Status: r.group.Status()}
@@ -187,5 +191,5 @@ func (c *Cluster) serveReport(context.Context, struct{}) (control.Report, error)
 		}
 		report.Replicas[number] = entry
 	}
-	return report, nil
+	return report
 }

@@ -77,7 +77,7 @@ func (c *Cluster) stepHere(id uint32, step *fsm.Step) (shard.StepResult, error) 
 		return shard.StepResult{Fate: fsm.NotLeader}, nil
 	}
 	// Staged keys may go half over the limit: on nodes that hold both shards they are there twice.
-	if step.Kind == fsm.Copy && c.DataBytes()+c.StagedBytes() > c.cfg.MaxMemory+c.cfg.MaxMemory/2 {
+	if limit := c.Settings().MaxMemory; step.Kind == fsm.Copy && c.DataBytes()+c.StagedBytes() > limit+limit/2 {
 		return shard.StepResult{}, errNoRoom
 	}
 	return route.Local.Step(step), nil

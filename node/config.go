@@ -9,35 +9,32 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
-	"github.com/flotilla-kv/flotilla/node/admin"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 const (
-	minSnapshotBytes = 64 << 10
-	minReshardRate   = 1 << 10
-	maxZoneBytes     = 64
-	maxAddrBytes     = 260 // The longest host name, and a port.
+	maxZoneBytes = 64
+	maxAddrBytes = 260 // The longest host name, and a port.
 )
 
 // Config describes a node.
 type Config struct {
-	admin.Settings
-	// Announce is the address that clients and peers are given. Empty means the bound one.
-	Announce string
-	// Join lists client addresses, or host names that use this node's port.
-	Join             []string
-	Shards, Replicas int
-	Zone             string
-	ReplaceAfter     time.Duration
-	ReshardRate      int64
+	// Given are the settings from its file and flags.
+	Given settings.Texts
 }
 
-// complete checks the configuration, and fills in what follows from it.
-func (cfg *Config) complete() (err error) {
+// values returns the settings that the node starts with.
+func (cfg Config) values() (*settings.Values, error) {
+	values := settings.Defaults()
+	values.MaxMemory = DefaultMaxMemory()
+	values = values.With(cfg.Given)
+	return values, complete(values)
+}
+
+// complete checks what the table cannot, and fills in what follows from it.
+func complete(cfg *settings.Values) (err error) {
 	port := strconv.Itoa(cfg.Port)
 	if _, err := peer.Addr(net.JoinHostPort(cfg.Bind, port)); err != nil {
 		return fmt.Errorf("--port: %w", err)
@@ -47,33 +44,15 @@ func (cfg *Config) complete() (err error) {
 		return errors.New("--dir must name the node's data folder")
 	case cfg.Bind == "":
 		return errors.New("--bind must name an address")
-	case cfg.Shards < 1 || cfg.Shards > control.MaxShards:
-		return fmt.Errorf("--shards must be from 1 to %d", control.MaxShards)
-	case cfg.Replicas < 1 || cfg.Replicas > control.MaxCopies:
-		return fmt.Errorf("--replicas must be from 1 to %d", control.MaxCopies)
-	case cfg.MaxClients < 1:
-		return errors.New("--maxclients must be at least 1")
 	case len(cfg.Zone) > maxZoneBytes || strings.ContainsFunc(cfg.Zone, unprintable):
 		return fmt.Errorf("--zone must be at most %d ASCII characters, without spaces", maxZoneBytes)
-	case cfg.ReplaceAfter < time.Second:
-		return errors.New("--replace-after must be at least 1s")
-	case cfg.ReshardRate < minReshardRate:
-		return errors.New("--reshard-rate must be at least 1KiB")
-	case cfg.SnapshotBytes < minSnapshotBytes:
-		return errors.New("--snapshot-bytes must be at least 64KiB")
 	}
 	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
 		return err
 	}
-	if cfg.MaxMemory == 0 {
-		cfg.MaxMemory = DefaultMaxMemory()
-	}
 
 	var join []string
 	for _, entry := range cfg.Join {
-		if entry = strings.TrimSpace(entry); entry == "" {
-			continue
-		}
 		addr, err := withPort(entry, port)
 		if err != nil {
 			return fmt.Errorf("--join: %w", err)
@@ -83,7 +62,7 @@ func (cfg *Config) complete() (err error) {
 		}
 	}
 	if cfg.Join = join; cfg.Announce == "" {
-		cfg.Announce = cfg.ownHost(port)
+		cfg.Announce = ownHost(cfg, port)
 	}
 	if cfg.Announce, err = withPort(cfg.Announce, port); err != nil {
 		return fmt.Errorf("--announce: %w", err)
@@ -107,7 +86,7 @@ func withPort(addr, port string) (string, error) {
 
 // ownHost returns the host that this node is reached at. If it is bound to every interface,
 // that is its own entry in the join list, or else the address of its first real interface.
-func (cfg *Config) ownHost(port string) string {
+func ownHost(cfg *settings.Values, port string) string {
 	if ip, err := netip.ParseAddr(cfg.Bind); err != nil || !ip.IsUnspecified() {
 		return cfg.Bind
 	}

@@ -16,14 +16,22 @@ import (
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/conn"
 	"github.com/flotilla-kv/flotilla/node/hub"
+	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
 // Run runs a node until ctx ends or it is removed, and then hands over what it leads and returns nil. If the
 // node cannot start or go on, Run returns why, and the process should exit.
-func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
-	if err := cfg.complete(); err != nil {
+func Run(ctx context.Context, cfg Config) error {
+	values, err := cfg.values()
+	if err != nil {
 		return err
+	}
+	current := &settings.Current{}
+	current.Store(values)
+	log, err := newLog(current)
+	if err != nil {
+		return fmt.Errorf("logfile: %w", err)
 	}
 	// After a failed disk nothing can be trusted to stop in good order, so nothing waits for it.
 	ended := make(chan error, 1)
@@ -33,16 +41,18 @@ func Run(ctx context.Context, cfg Config, log *slog.Logger) error {
 		default:
 		}
 	}
-	go func() { end(run(ctx, &cfg, log, end)) }()
+	go func() { end(run(ctx, current, cfg.Given.Changeable(), log, end)) }()
 	return <-ended
 }
 
-func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error)) error {
+func run(ctx context.Context, current *settings.Current, given settings.Texts, log *slog.Logger, failed func(error)) error {
+	cfg := current.Load()
 	folder, err := persistence.OpenFolder(cfg.Dir)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
+	defer writePIDFile(cfg, log)()
 
 	bind := net.JoinHostPort(cfg.Bind, strconv.Itoa(cfg.Port))
 	network, err := peer.Listen(peer.NodeID(folder.Node()), bind, cfg.Announce, log)
@@ -59,7 +69,7 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 	tasks.Go(func() { messages.Run(background) })
 	tasks.Go(func() { paceCollector(background) })
 
-	clients, err := conn.Listen(bind, messages, cfg.MaxClients, log)
+	clients, err := conn.Listen(bind, messages, current, log)
 	if err != nil {
 		return fmt.Errorf("client port: %w", err)
 	}
@@ -73,9 +83,7 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 		log.Warn("both ports are open to the network, and neither asks for a password", "bind", cfg.Bind)
 	}
 	c, err := cluster.Start(ctx, cluster.Config{
-		Folder: folder, Network: network, Join: cfg.Join, Shards: cfg.Shards, Copies: cfg.Replicas,
-		SnapshotBytes: cfg.SnapshotBytes, MaxMemory: cfg.MaxMemory, Failed: failed, Log: log,
-		Zone: cfg.Zone, ReplaceAfter: cfg.ReplaceAfter, ReshardRate: cfg.ReshardRate,
+		Folder: folder, Network: network, Settings: current, Given: given, Failed: failed, Log: log,
 		Publish: func(m commands.Message) { messages.Publish(m) },
 	})
 	if err != nil {
@@ -85,7 +93,7 @@ func run(ctx context.Context, cfg *Config, log *slog.Logger, failed func(error))
 		}
 		return err
 	}
-	clients.Attach(c, admin.New(ctx, c, cfg.Settings, clients.Stats))
+	clients.Attach(c, admin.New(ctx, c, clients.Stats))
 	takeLinks()
 	log.Info("serving", "addr", cfg.Announce, "node", network.Self().Short(), "cluster", c.Layout().State.Cluster[:8])
 

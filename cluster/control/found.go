@@ -14,6 +14,7 @@ func Found(cluster string, seed uint64, nodes []Node, shards, copies int) *State
 	allUp := &Observed{Reports: map[peer.NodeID]Report{}}
 	for _, node := range nodes {
 		allUp.Reports[node.ID] = Report{}
+		s.welcome(node)
 	}
 	p := newPlanner(s, allUp, s.Version)
 	p.count()

@@ -8,6 +8,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 // A Report is a node's account of itself.
@@ -16,6 +17,8 @@ type Report struct {
 	Zone     string `json:"zone"`
 	Version  uint64 `json:"version"`  // Of the state that its replicas act on.
 	Retiring bool   `json:"retiring"` // It is about to stop.
+	// Given are the changeable settings that its file and flags give.
+	Given settings.Texts `json:"given,omitempty"`
 	// Replicas are those that it runs, by number.
 	Replicas map[uint64]ReplicaReport `json:"replicas"`
 }

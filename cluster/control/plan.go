@@ -56,6 +56,7 @@ func (s *State) followNodes(o *Observed) {
 	for i := range s.Nodes {
 		if report, answered := o.Reports[s.Nodes[i].ID]; answered {
 			s.Nodes[i].Addr, s.Nodes[i].Zone = report.Addr, report.Zone
+			s.followEdits(&s.Nodes[i], report.Given)
 		}
 	}
 }

@@ -10,14 +10,15 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // The bounds of a cluster.
 const (
 	MaxNodes  = 1000
-	MaxShards = 1024
-	MaxCopies = 9
+	MaxShards = settings.MaxShards
+	MaxCopies = settings.MaxCopies
 	// minControlVoters lets the control group outlive a node even if shards have one copy.
 	minControlVoters = 3
 )
@@ -34,6 +35,9 @@ type State struct {
 	Nodes   []Node  `json:"nodes"`
 	Control Group   `json:"control"`
 	Shards  []Shard `json:"shards"` // In ascending order of id.
+
+	// Settings are the values that have been set for the whole cluster.
+	Settings settings.Texts `json:"settings,omitempty"`
 
 	Jobs []Job `json:"jobs,omitempty"`
 	// Removed lists the latest nodes that an operator removed. They must not come back.
@@ -53,6 +57,10 @@ type Node struct {
 	Zone string      `json:"zone,omitempty"`
 	// Leaving means that its replicas are being moved away, after which it is forgotten.
 	Leaving bool `json:"leaving,omitempty"`
+	// Given are the changeable settings that its file and flags gave at its last start.
+	Given settings.Texts `json:"given,omitempty"`
+	// Own names those of them that are for it alone, and were edited after the last CONFIG SET.
+	Own []string `json:"own,omitempty"`
 }
 
 // A Group lists the replicas that a Raft group should have. Its leader makes it so.
@@ -124,8 +132,8 @@ func Decode(encoded []byte) (*State, error) {
 	return s, json.Unmarshal(encoded, s)
 }
 
-// Next returns a copy of the state with the next version. It shares only lists of slots and of
-// founders, which are replaced whole and never edited.
+// Next returns a copy of the state with the next version. It shares only settings and lists of
+// slots and founders, which are replaced whole and never edited.
 func (s *State) Next() *State {
 	next := *s
 	next.Version++
@@ -179,6 +187,7 @@ func (s *State) Admit(node Node) {
 		}
 	}
 	s.Nodes = append(s.Nodes, node)
+	s.welcome(node)
 	s.addReplica(&s.Control, node.ID, Observer)
 }
 

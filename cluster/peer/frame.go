@@ -32,6 +32,8 @@ const (
 	KindChange  // An operator's change, for the control group's leader.
 	KindFence   // Ends a broken session of forwarded requests.
 	KindFacts   // What only a shard's leader knows.
+	KindAmend   // An edit of the state, for the control group's leader.
+	KindAwait   // Waits until a node acts on a version of the state.
 )
 
 // The kinds of streams, each of which is a connection of its own.

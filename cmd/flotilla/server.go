@@ -2,29 +2,19 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"log/slog"
-	"math"
 	"os"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/flotilla-kv/flotilla/node"
-	"github.com/flotilla-kv/flotilla/persistence"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
-const (
-	defaultPort        = 7001
-	defaultReshardRate = 64 << 20
-)
+var defaultPort = settings.Defaults().Port
 
 func serverCommand() *cobra.Command {
-	var cfg node.Config
-	var logLevel string
+	flagged := settings.Texts{}
 	var tethered bool
 	cmd := &cobra.Command{
 		Use:   "server --port PORT --dir DIR",
@@ -34,10 +24,6 @@ func serverCommand() *cobra.Command {
 		Example: "  flotilla server --port 7001 --dir data/1 --shards 3 --join 127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var level slog.Level
-			if level.UnmarshalText([]byte(logLevel)) != nil {
-				return fmt.Errorf("--log-level must be debug, info, warn or error, not %q", logLevel)
-			}
 			ctx, stop := context.WithCancel(cmd.Context())
 			defer stop()
 			if tethered {
@@ -46,48 +32,28 @@ func serverCommand() *cobra.Command {
 					stop()
 				}()
 			}
-			return node.Run(ctx, cfg, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+			return node.Run(ctx, node.Config{Given: flagged})
 		},
 	}
-	cfg.SnapshotBytes, cfg.ReshardRate = persistence.DefaultSnapshotBytes, defaultReshardRate
 	flags := cmd.Flags()
-	flags.IntVar(&cfg.Port, "port", defaultPort, "port for clients")
-	flags.IntVar(&cfg.StandalonePort, "standalone-port", 0, "port that looks like a standalone Redis, and serves every key")
-	flags.StringVar(&cfg.Dir, "dir", "", "data folder")
-	flags.StringSliceVar(&cfg.Join, "join", nil, "client addresses or host names of the founders, or of any running members")
-	flags.IntVar(&cfg.Shards, "shards", 1, "number of shards in a new cluster")
-	flags.IntVar(&cfg.Replicas, "replicas", 3, "copies of each shard in a new cluster")
-	flags.StringVar(&cfg.Bind, "bind", "127.0.0.1", "address to listen on")
-	flags.StringVar(&cfg.Announce, "announce", "", "HOST:PORT that clients and peers are given (default: the bound address)")
-	flags.StringVar(&cfg.Zone, "zone", "", "failure domain, such as a rack; a shard's copies go to different ones")
-	flags.DurationVar(&cfg.ReplaceAfter, "replace-after", 10*time.Minute, "how long a node may be dead before its copies are rebuilt elsewhere")
-	flags.Var((*byteSize)(&cfg.ReshardRate), "reshard-rate", "most bytes a second that the node copies in slot moves")
-	flags.IntVar(&cfg.MaxClients, "maxclients", 10000, "most client connections")
-	flags.Var((*byteSize)(&cfg.MaxMemory), "maxmemory", "most data to hold, in all copies (default: half the machine's memory)")
-	flags.Var((*byteSize)(&cfg.SnapshotBytes), "snapshot-bytes", "least growth of the log between snapshots")
-	flags.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.SortFlags = false
+	for _, s := range settings.All() {
+		for _, name := range s.Names() {
+			flag := flags.VarPF(settingFlag{s, flagged}, name, "", s.Help)
+			flag.Hidden = name != s.Name || s.Scope == settings.Constant
+		}
+	}
 	flags.BoolVar(&tethered, "tethered", false, "stop when standard input closes")
 	_ = flags.MarkHidden("tethered") // It is how the nodes of `flotilla dev` avoid outliving it.
 	return cmd
 }
 
-// byteSize is a flag such as 64MiB or 2GB.
-type byteSize int64
-
-func (b *byteSize) Type() string { return "size" }
-
-func (b *byteSize) String() string {
-	if *b == 0 {
-		return "0"
-	}
-	return humanize.IBytes(uint64(*b))
+// A settingFlag adds what it is given to texts.
+type settingFlag struct {
+	setting *settings.Setting
+	texts   settings.Texts
 }
 
-func (b *byteSize) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n > math.MaxInt64/2 {
-		return errors.New("give a size such as 1048576, 64MiB or 2GB")
-	}
-	*b = byteSize(n)
-	return nil
-}
+func (f settingFlag) Type() string          { return f.setting.Type }
+func (f settingFlag) String() string        { return f.setting.Default }
+func (f settingFlag) Set(text string) error { return f.texts.Add(f.setting, text) }

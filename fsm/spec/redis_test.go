@@ -19,8 +19,8 @@ import (
 var lacking = strings.Fields(`
 	acl bgrewriteaof bgsave client|caching client|getredir client|no-evict client|no-touch client|pause
 	client|reply client|tracking client|trackinginfo client|unpause cluster|bumpepoch
-	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat config|rewrite
-	config|set debug dump eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
+	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat
+	debug dump eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
 	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor
 	object|freq object|idletime pfdebug pfselftest psync replconf restore restore-asking save script
 	shutdown slowlog sync

@@ -18,9 +18,13 @@ var serverFamily = family{group: "server", scope: ScopeNode, commands: []*Comman
 			help(ScopeNode, CatConnection),
 		}},
 	{Name: "config", Arity: -2,
-		Summary: "Inspects settings.", Subcommands: []*Command{
+		Summary: "Reads and changes settings.", Subcommands: []*Command{
 			{Name: "get", Arity: -3, Flags: Admin | NoScript | Loading | Stale,
 				Summary: "Reads the settings that match patterns.", Syntax: "parameter [parameter ...]"},
+			{Name: "rewrite", Arity: 2, Flags: Admin | NoScript | Loading | Stale, Tips: tips(toAllNodes, mergeAllOK),
+				Summary: "Leaves the file as it is: what CONFIG SET changes is durable already."},
+			{Name: "set", Arity: -4, Flags: Admin | NoScript | Loading | Stale, Tips: tips(toAllNodes, mergeAllOK),
+				Summary: "Changes settings on every node, durably.", Syntax: "parameter value [parameter value ...]"},
 			help(ScopeNode, 0),
 		}},
 	{Name: "dbsize", Arity: 1, Scope: ScopeShard, Flags: ReadOnly | Fast, Categories: CatKeyspace, Tips: tips(toAllShards, mergeSum),

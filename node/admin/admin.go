@@ -15,17 +15,6 @@ import (
 // RedisVersion is the version of Redis whose replies Flotilla gives.
 const RedisVersion = "7.4.0"
 
-// Settings are what the node was started with.
-type Settings struct {
-	Bind           string
-	Port           int
-	StandalonePort int
-	Dir            string
-	MaxClients     int
-	MaxMemory      int64
-	SnapshotBytes  int64
-}
-
 // ClientStats are the figures of the client port.
 type ClientStats struct {
 	Connected, Blocked, Subscribed      int
@@ -45,27 +34,32 @@ const (
 
 // An Admin answers for one node, on one of its ports.
 type Admin struct {
-	ctx      context.Context // Ends when the node stops.
-	mode     Mode
-	cluster  *cluster.Cluster
-	settings Settings
-	clients  func() ClientStats
-	started  time.Time
-	runID    string
+	ctx     context.Context // Ends when the node stops.
+	mode    Mode
+	cluster *cluster.Cluster
+	clients func() ClientStats
+	started time.Time
+	runID   string
 }
 
 // New returns the Admin of a node that has just started.
-func New(ctx context.Context, c *cluster.Cluster, settings Settings, clients func() ClientStats) *Admin {
-	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, settings: settings, clients: clients, started: time.Now(), runID: persistence.NewID()}
+func New(ctx context.Context, c *cluster.Cluster, clients func() ClientStats) *Admin {
+	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, clients: clients, started: time.Now(), runID: persistence.NewID()}
 }
 
 // In returns the Admin of the node's port with a mode.
 func (a *Admin) In(mode Mode) *Admin {
 	other := *a
-	if other.mode = mode; mode == StandaloneMode {
-		other.settings.Port = a.settings.StandalonePort
-	}
+	other.mode = mode
 	return &other
+}
+
+// port returns the number of the port that a answers on.
+func (a *Admin) port() int {
+	if a.mode == StandaloneMode {
+		return a.cluster.Settings().StandalonePort
+	}
+	return a.cluster.Settings().Port
 }
 
 // A handler takes the whole command line. It writes one reply, or nothing if it returns an error.

@@ -2,56 +2,123 @@ package admin
 
 import (
 	"bytes"
-	"maps"
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/fsm/glob"
-	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
-	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
-func init() { register(map[string]handler{"config|get": (*Admin).configGet}) }
+// maxQuotedBytes is how much of an unknown name an error repeats.
+const maxQuotedBytes = 128
 
-// config returns the settings that Redis has a name for, as they are here.
-func (a *Admin) config() map[string]string {
-	s, encodings := a.settings, value.DefaultConfig(0)
-	config := map[string]string{
-		"appendfsync": "always", "appendonly": "yes", "save": "", "bind": s.Bind, "dir": s.Dir,
-		"cluster-enabled": "yes", "cluster-require-full-coverage": "no",
-		"maxmemory-policy": "noeviction", "notify-keyspace-events": "",
-	}
-	for name, n := range map[string]int{
-		"port": s.Port, "maxclients": s.MaxClients, "maxmemory": int(s.MaxMemory), "databases": keyspace.Databases,
-		"timeout": 0, "proto-max-bulk-len": shard.MaxRequestBytes,
-		"auto-aof-rewrite-min-size": int(s.SnapshotBytes), "auto-aof-rewrite-percentage": 100,
-		"hash-max-listpack-entries": encodings.HashMaxListpackEntries,
-		"hash-max-listpack-value":   encodings.HashMaxListpackValue,
-		"list-max-listpack-size":    -2, // Redis's code for 8 KiB.
-		"set-max-intset-entries":    encodings.SetMaxIntsetEntries,
-		"set-max-listpack-entries":  encodings.SetMaxListpackEntries,
-		"set-max-listpack-value":    encodings.SetMaxListpackValue,
-		"zset-max-listpack-entries": encodings.ZSetMaxListpackEntries,
-		"zset-max-listpack-value":   encodings.ZSetMaxListpackValue,
-		"stream-node-max-entries":   encodings.StreamNodeMaxEntries,
-		"stream-node-max-bytes":     encodings.StreamNodeMaxBytes,
-		"hll-sparse-max-bytes":      encodings.HLLSparseMaxBytes,
-	} {
-		config[name] = strconv.Itoa(n)
-	}
-	return config
+func init() {
+	register(map[string]handler{
+		"config|get":     (*Admin).configGet,
+		"config|set":     (*Admin).configSet,
+		"config|rewrite": (*Admin).configRewrite,
+	})
 }
 
 func (a *Admin) configGet(out *resp.Writer, args [][]byte) error {
-	config := a.config()
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(config)), func(name string) bool {
-		return !slices.ContainsFunc(args[2:], func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) })
-	})
-	out.Map(len(names))
-	for _, name := range names {
-		writeTexts(out, name, config[name])
+	var pairs []string
+	for _, s := range settings.All() {
+		for _, name := range s.Names() {
+			if shown, found := matchName(name, args[2:]); found && s.Scope != settings.Founding {
+				pairs = append(pairs, shown, a.valueOf(s))
+			}
+		}
 	}
+	out.Map(len(pairs) / 2)
+	writeTexts(out, pairs...)
+	return nil
+}
+
+// valueOf returns a setting's value as the clients of this port see it.
+func (a *Admin) valueOf(s *settings.Setting) string {
+	switch {
+	case s.Name == "port":
+		return strconv.Itoa(a.port())
+	case s.Name == "cluster-enabled" && a.mode == StandaloneMode:
+		return "no"
+	}
+	return s.Get(a.cluster.Settings())
+}
+
+// matchName returns a name as the first pattern that matches it has it: Redis repeats one
+// that is spelt out in the client's letter case.
+func matchName(name string, patterns [][]byte) (shown string, found bool) {
+	i := slices.IndexFunc(patterns, func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) })
+	if i >= 0 && strings.EqualFold(string(patterns[i]), name) {
+		name = string(patterns[i])
+	}
+	return name, i >= 0
+}
+
+func (a *Admin) configSet(out *resp.Writer, args [][]byte) error {
+	changes, err := a.parseChanges(args[2:])
+	if err == nil && len(changes) > 0 {
+		err = a.cluster.Amend(a.ctx, control.Amendment{Settings: changes})
+	}
+	if err == nil {
+		out.OK()
+	}
+	return err
+}
+
+// parseChanges checks all the names and then all the values, as Redis does. It leaves out
+// the fixed settings that are given the values they have.
+func (a *Admin) parseChanges(pairs [][]byte) (settings.Texts, error) {
+	if len(pairs)%2 != 0 {
+		return nil, resp.Error("ERR syntax error")
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(pairs, 2) {
+		name := string(pair[0])
+		switch s := settings.Find(name); {
+		case s == nil:
+			return nil, resp.Error("ERR Unknown option or number of arguments for CONFIG SET - " + spec.Quote(pair[0], maxQuotedBytes))
+		case seen[strings.ToLower(name)]:
+			return nil, setFailed(name, "duplicate parameter")
+		case !s.Scope.Changeable():
+			if !a.isValueOf(s, string(pair[1])) {
+				return nil, setFailed(name, settings.ErrFixed.Error())
+			}
+		}
+		seen[strings.ToLower(name)] = true
+	}
+	changes := settings.Texts{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if s := settings.Find(string(pair[0])); s.Scope.Changeable() {
+			text, err := s.Canonical(string(pair[1]))
+			if err != nil {
+				return nil, setFailed(strings.ToLower(string(pair[0])), err.Error())
+			}
+			changes[s.Name] = text
+		}
+	}
+	return changes, nil
+}
+
+func (a *Admin) isValueOf(s *settings.Setting, text string) bool {
+	if canonical, err := s.Canonical(text); err == nil {
+		text = canonical
+	}
+	return s.Scope != settings.Founding && text == a.valueOf(s)
+}
+
+func setFailed(name, reason string) error {
+	return resp.Error(fmt.Sprintf("ERR CONFIG SET failed (possibly related to argument '%s') - %s", name, reason))
+}
+
+// configRewrite has nothing left to do. Whoever calls it wants CONFIG SET to outlast a restart,
+// and that is so already.
+func (a *Admin) configRewrite(out *resp.Writer, _ [][]byte) error {
+	out.OK()
 	return nil
 }

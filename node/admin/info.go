@@ -80,7 +80,7 @@ func (a *Admin) serverInfo(f *fields) {
 	f.number("process_id", int64(os.Getpid()))
 	f.number("goroutines", int64(runtime.NumGoroutine()))
 	f.text("run_id", a.runID)
-	f.number("tcp_port", int64(a.settings.Port))
+	f.number("tcp_port", int64(a.port()))
 	f.number("server_time_usec", time.Now().UnixMicro())
 	f.number("uptime_in_seconds", int64(time.Since(a.started)/time.Second))
 	f.number("uptime_in_days", int64(time.Since(a.started)/(24*time.Hour)))
@@ -89,7 +89,7 @@ func (a *Admin) serverInfo(f *fields) {
 func (a *Admin) clientsInfo(f *fields) {
 	stats := a.clients()
 	f.number("connected_clients", int64(stats.Connected))
-	f.number("maxclients", int64(a.settings.MaxClients))
+	f.number("maxclients", int64(a.cluster.Settings().MaxClients))
 	f.number("blocked_clients", int64(stats.Blocked))
 	f.number("pubsub_clients", int64(stats.Subscribed))
 }
@@ -103,7 +103,7 @@ func (a *Admin) memoryInfo(f *fields) {
 	f.size("used_memory_rss", int64(samples[1].Value.Uint64()-samples[2].Value.Uint64()))
 	f.number("used_memory_dataset", a.cluster.DataBytes())
 	f.number("used_memory_staged", a.cluster.StagedBytes())
-	f.size("maxmemory", a.settings.MaxMemory)
+	f.size("maxmemory", a.cluster.Settings().MaxMemory)
 	f.text("maxmemory_policy", "noeviction")
 	f.number("mem_clients_normal", a.clients().OutputBytes)
 }

@@ -48,6 +48,7 @@ type Conn struct {
 	closing  bool
 
 	killed, subscribed atomic.Bool
+	working            atomic.Bool // It is not waiting for input.
 	// mu guards what other goroutines see.
 	mu         sync.Mutex
 	shown      shown
@@ -80,11 +81,13 @@ func (c *Conn) serve() {
 		}
 	}()
 	for !c.closing && c.fill() {
+		c.working.Store(true)
 		c.holdPushes()
 		c.runCommands()
 		c.runPipeline()
 		c.noteRefusals()
 		c.flush()
+		c.working.Store(false)
 	}
 	_ = c.outbox.Wait(0)
 }

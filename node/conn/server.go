@@ -17,6 +17,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/hub"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 const (
@@ -32,10 +33,10 @@ const (
 
 // A Server serves the client ports.
 type Server struct {
-	listeners  []*net.TCPListener
-	hub        *hub.Hub
-	maxClients int
-	log        *slog.Logger
+	listeners []*net.TCPListener
+	hub       *hub.Hub
+	settings  *settings.Current
+	log       *slog.Logger
 
 	backend    atomic.Pointer[backend] // Nil while the node is starting.
 	stopping   chan struct{}
@@ -56,12 +57,16 @@ type backend struct {
 }
 
 // Listen opens the client port. Until Attach, every command is answered with LOADING.
-func Listen(addr string, h *hub.Hub, maxClients int, log *slog.Logger) (*Server, error) {
+func Listen(addr string, h *hub.Hub, current *settings.Current, log *slog.Logger) (*Server, error) {
 	s := &Server{
-		hub: h, maxClients: maxClients, log: log,
+		hub: h, settings: current, log: log,
 		stopping: make(chan struct{}), largeSeats: make(chan struct{}, maxLargeRequests), conns: map[int64]*Conn{},
 	}
-	return s, s.Open(addr, admin.ClusterMode)
+	if err := s.Open(addr, admin.ClusterMode); err != nil {
+		return nil, err
+	}
+	s.tasks.Go(s.closeIdle)
+	return s, nil
 }
 
 // Open opens a port that shows the cluster in a mode.
@@ -87,6 +92,7 @@ func (s *Server) Attach(c *cluster.Cluster, a *admin.Admin) {
 func (s *Server) accept(listener *net.TCPListener, mode admin.Mode) {
 	socket.Accept(listener, s.log, func(conn *net.TCPConn) {
 		if c := s.admit(conn, mode); c != nil {
+			keepAlive(conn, s.settings.Load().KeepAlive)
 			s.tasks.Go(c.serve)
 		} else {
 			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
@@ -98,7 +104,7 @@ func (s *Server) accept(listener *net.TCPListener, mode admin.Mode) {
 func (s *Server) admit(conn *net.TCPConn, mode admin.Mode) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.conns) >= s.maxClients {
+	if len(s.conns) >= s.settings.Load().MaxClients {
 		s.rejected++
 		return nil
 	}

@@ -30,6 +30,7 @@ var layers = []string{
 	"client",
 	"node", "node/conn", "node/admin", "node/route", "node/hub",
 	"cluster", "cluster/shard", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
+	"node/settings",
 	"fsm/fsmtest",
 	"fsm", "fsm/commands", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
 	"persistence", "persistence/rdb",

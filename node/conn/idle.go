@@ -1,0 +1,49 @@
+package conn
+
+import (
+	"net"
+	"time"
+)
+
+const (
+	idleCheckInterval = 250 * time.Millisecond
+	// maxKeepAlive is the longest silence that Linux can be told to wait for.
+	maxKeepAlive    = 32767 * time.Second
+	keepAliveProbes = 3
+)
+
+// keepAlive has TCP give up on a client that has vanished, after twice the silence.
+func keepAlive(conn *net.TCPConn, silence time.Duration) {
+	silence = min(silence, maxKeepAlive)
+	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{
+		Enable: silence > 0, Idle: silence, Interval: max(silence/keepAliveProbes, time.Second), Count: keepAliveProbes,
+	})
+}
+
+// closeIdle closes the connections that have been idle for longer than the setting timeout.
+func (s *Server) closeIdle() {
+	for ticks := time.Tick(idleCheckInterval); ; {
+		select {
+		case <-ticks:
+		case <-s.stopping:
+			return
+		}
+		if timeout := s.settings.Load().Timeout; timeout > 0 {
+			for _, c := range s.all() {
+				if c.idleFor() > timeout {
+					c.interrupt()
+				}
+			}
+		}
+	}
+}
+
+// idleFor returns how long the connection has waited for input. A subscriber is never idle.
+func (c *Conn) idleFor() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.working.Load() || c.subscribed.Load() || c.outbox.Queued() > 0 {
+		return 0
+	}
+	return time.Since(c.shown.active)
+}

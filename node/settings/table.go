@@ -1,0 +1,138 @@
+package settings
+
+import (
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/flotilla-kv/flotilla/fsm/value"
+)
+
+// The bounds of a cluster's shape.
+const (
+	MaxShards = 1024
+	MaxCopies = 9
+)
+
+// Values has a field for each setting. Values that have been shared never change.
+type Values struct {
+	Port             int
+	StandalonePort   int
+	Bind, Dir        string
+	Announce, Zone   string
+	Join             []string
+	Shards, Replicas int
+	SnapshotBytes    int64
+	LogFile, PIDFile string
+	Databases        int
+
+	LogLevel    slog.Level
+	MaxClients  int
+	MaxMemory   int64
+	ReshardRate int64
+
+	ReplaceAfter       time.Duration
+	Timeout, KeepAlive time.Duration
+	// Thresholds reach a shard's replicas through its log. Their Seed means nothing.
+	Thresholds value.Config
+}
+
+// table lists the settings, in the order of the manual. After a change, write that again:
+//
+//	go test ./node/settings -rewrite
+var table = []*Setting{
+	{Name: "port", Scope: Node, Default: "7001", Help: "Port for clients. Peers use it plus 10000",
+		kind: integer(func(v *Values) *int { return &v.Port }, 1, math.MaxUint16)},
+	{Name: "standalone-port", Scope: Node, Default: "0", Help: "Port that looks like a standalone Redis, and serves every key. 0 is none",
+		kind: integer(func(v *Values) *int { return &v.StandalonePort }, 0, math.MaxUint16)},
+	{Name: "bind", Scope: Node, Default: "127.0.0.1", Help: "Address to listen on",
+		kind: text(func(v *Values) *string { return &v.Bind })},
+	{Name: "dir", Scope: Node, Help: "Data folder. It must be given",
+		kind: text(func(v *Values) *string { return &v.Dir })},
+	{Name: "join", Scope: Node, Help: "Client addresses or host names of the founders, or of any running members",
+		kind: list(func(v *Values) *[]string { return &v.Join })},
+	{Name: "announce", Scope: Node, Help: "HOST:PORT that clients and peers are given, if not the bound address",
+		kind: text(func(v *Values) *string { return &v.Announce })},
+	{Name: "zone", Scope: Node, Help: "Failure domain, such as a rack. A shard's copies go to different ones",
+		kind: text(func(v *Values) *string { return &v.Zone })},
+	{Name: "snapshot-bytes", Aliases: []string{"auto-aof-rewrite-min-size"}, Scope: Node, Default: "64MiB",
+		Help: "Least growth of the log between snapshots",
+		kind: size(func(v *Values) *int64 { return &v.SnapshotBytes }, 64<<10, maxSize)},
+	{Name: "logfile", Scope: Node, Help: "File that the log is added to, in place of standard error",
+		kind: text(func(v *Values) *string { return &v.LogFile })},
+	{Name: "pidfile", Scope: Node, Help: "File that holds the process's id while it runs",
+		kind: text(func(v *Values) *string { return &v.PIDFile })},
+	{Name: "databases", Scope: Node, Default: "16", Help: "Number of databases",
+		kind: integer(func(v *Values) *int { return &v.Databases }, 16, 16)},
+
+	{Name: "shards", Scope: Founding, Default: "1", Help: "Number of shards in a new cluster",
+		kind: integer(func(v *Values) *int { return &v.Shards }, 1, MaxShards)},
+	{Name: "replicas", Scope: Founding, Default: "3", Help: "Copies of each shard in a new cluster",
+		kind: integer(func(v *Values) *int { return &v.Replicas }, 1, MaxCopies)},
+
+	{Name: "maxmemory", Scope: EachNode, Default: "0",
+		Help: "Most data to hold, in all copies. 0 leaves it to the node: its file or flag, or else half its machine's memory",
+		kind: size(func(v *Values) *int64 { return &v.MaxMemory }, 0, maxSize)},
+	{Name: "maxclients", Scope: EachNode, Default: "10000", Help: "Most client connections",
+		kind: integer(func(v *Values) *int { return &v.MaxClients }, 1, math.MaxUint32)},
+	{Name: "reshard-rate", Scope: EachNode, Default: "64MiB", Help: "Most bytes a second that the node copies in slot moves",
+		kind: size(func(v *Values) *int64 { return &v.ReshardRate }, 1<<10, maxSize)},
+	{Name: "loglevel", Aliases: []string{"log-level"}, Scope: EachNode, Default: "notice",
+		Help: "How much is logged. The names info, warn and error work too",
+		kind: choice(func(v *Values) *slog.Level { return &v.LogLevel }, logLevels...)},
+
+	{Name: "replace-after", Scope: Cluster, Default: "10m", Help: "How long a node may be dead before its copies are rebuilt elsewhere",
+		kind: duration(func(v *Values) *time.Duration { return &v.ReplaceAfter }, time.Second)},
+	{Name: "timeout", Scope: Cluster, Default: "0", Help: "Idle time after which a client that is not blocked or subscribed is closed. 0 is never",
+		kind: seconds(func(v *Values) *time.Duration { return &v.Timeout })},
+	{Name: "tcp-keepalive", Scope: Cluster, Default: "300", Help: "Silence after which TCP probes a client that connects from now on. 0 is never",
+		kind: seconds(func(v *Values) *time.Duration { return &v.KeepAlive })},
+
+	{Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Scope: Cluster, Default: "512",
+		Help: "Most fields of a compact hash",
+		kind: integer(func(v *Values) *int { return &v.Thresholds.HashMaxListpackEntries }, 0, math.MaxInt)},
+	{Name: "hash-max-listpack-value", Aliases: []string{"hash-max-ziplist-value"}, Scope: Cluster, Default: "64",
+		Help: "Longest field or value of a compact hash",
+		kind: size(func(v *Values) *int { return &v.Thresholds.HashMaxListpackValue }, 0, math.MaxInt)},
+	{Name: "list-max-listpack-size", Aliases: []string{"list-max-ziplist-size"}, Scope: Constant, Default: "-2",
+		Help: "A chunk of a list holds 8 KiB"},
+	{Name: "set-max-intset-entries", Scope: Cluster, Default: "512", Help: "Most members of a compact set of integers",
+		kind: integer(func(v *Values) *int { return &v.Thresholds.SetMaxIntsetEntries }, 0, math.MaxInt)},
+	{Name: "set-max-listpack-entries", Scope: Cluster, Default: "128", Help: "Most members of any other compact set",
+		kind: integer(func(v *Values) *int { return &v.Thresholds.SetMaxListpackEntries }, 0, math.MaxInt)},
+	{Name: "set-max-listpack-value", Scope: Cluster, Default: "64", Help: "Longest member of a compact set",
+		kind: integer(func(v *Values) *int { return &v.Thresholds.SetMaxListpackValue }, 0, math.MaxInt)},
+	{Name: "zset-max-listpack-entries", Aliases: []string{"zset-max-ziplist-entries"}, Scope: Cluster, Default: "128",
+		Help: "Most members of a compact sorted set",
+		kind: integer(func(v *Values) *int { return &v.Thresholds.ZSetMaxListpackEntries }, 0, math.MaxInt)},
+	{Name: "zset-max-listpack-value", Aliases: []string{"zset-max-ziplist-value"}, Scope: Cluster, Default: "64",
+		Help: "Longest member of a compact sorted set",
+		kind: size(func(v *Values) *int { return &v.Thresholds.ZSetMaxListpackValue }, 0, math.MaxInt)},
+	{Name: "stream-node-max-entries", Scope: Cluster, Default: "100", Help: "Most entries in a node of a stream. 0 is any number",
+		kind: integer(func(v *Values) *int { return &v.Thresholds.StreamNodeMaxEntries }, 0, math.MaxInt)},
+	{Name: "stream-node-max-bytes", Scope: Cluster, Default: "4096", Help: "Largest node of a stream. 0 is any size",
+		kind: size(func(v *Values) *int { return &v.Thresholds.StreamNodeMaxBytes }, 0, math.MaxInt)},
+	{Name: "hll-sparse-max-bytes", Scope: Cluster, Default: "3000", Help: "Largest sparse HyperLogLog",
+		kind: size(func(v *Values) *int { return &v.Thresholds.HLLSparseMaxBytes }, 0, math.MaxInt)},
+
+	{Name: "appendonly", Scope: Constant, Default: "yes", Help: "Every write is logged"},
+	{Name: "appendfsync", Scope: Constant, Default: "always", Help: "A write is on a majority's disks before it is acknowledged"},
+	{Name: "save", Scope: Constant, Help: "Snapshots follow the log's growth, not the clock"},
+	{Name: "auto-aof-rewrite-percentage", Scope: Constant, Default: "100", Help: "The log grows by the size of the snapshots before the next"},
+	{Name: "cluster-enabled", Scope: Constant, Default: "yes", Help: "A node is always part of a cluster"},
+	{Name: "cluster-require-full-coverage", Scope: Constant, Default: "no", Help: "A shard serves whether or not the others do"},
+	{Name: "maxmemory-policy", Scope: Constant, Default: "noeviction", Help: "A full node refuses writes"},
+	{Name: "notify-keyspace-events", Scope: Constant, Help: "No events are published"},
+	{Name: "proto-max-bulk-len", Scope: Constant, Default: "50331648", Help: "Largest request"},
+}
+
+var logLevels = []option[slog.Level]{
+	{name: "debug", value: slog.LevelDebug},
+	{name: "verbose", value: slog.LevelInfo - 1},
+	{name: "notice", value: slog.LevelInfo},
+	{name: "warning", value: slog.LevelWarn},
+	{name: "nothing", value: math.MaxInt},
+	{name: "info", value: slog.LevelInfo, unlisted: true},
+	{name: "warn", value: slog.LevelWarn, unlisted: true},
+	{name: "error", value: slog.LevelError, unlisted: true},
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/flotilla-kv/flotilla/client/api"
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm"
 )
 
@@ -320,7 +321,7 @@ func (m *mover) noteFailure(err error) {
 // reached marks the points at which tests stop a move, to kill a node there.
 func (m *mover) reached(point string) {
 	m.log.Debug("a slot move goes on", "move", m.move.ID, "at", point)
-	failpoint(point)
+	failpoint.Reach(point)
 }
 
 func fateError(fate fsm.Fate) error {

@@ -42,7 +42,7 @@ func TestDamageIsReported(t *testing.T) {
 		"log missing":               func(f *fixture) { f.remove("log", 0) },
 		"votes missing":             func(f *fixture) { f.remove(votesName, 0) },
 		"votes emptied":             func(f *fixture) { require.NoError(f.t, os.Truncate(f.glob(votesName)[0], 0)) },
-		"snapshot missing":          func(f *fixture) { f.remove("replicas/1/snapshots/*", 0) },
+		"snapshot missing":          func(f *fixture) { f.remove("replicas/1/snapshot", 0) },
 		"replica missing":           func(f *fixture) { f.remove("replicas/1", 0) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,7 +71,7 @@ func TestDamageFoundWhileRunningStopsTheNode(t *testing.T) {
 	require.ErrorIs(t, f.log(1).GetLog(2, &raft.Log{}), ErrDamaged)
 	require.ErrorIs(t, <-f.failures, ErrDamaged)
 
-	f.flipBit("replicas/1/snapshots/*/state.bin", "<state>", 0)
+	f.flipBit("replicas/1/snapshot", "<state>", 0)
 	snapshots := f.replicas[1].Snapshots
 	_, _, err := snapshots.Open(snapshots.Latest().ID)
 	require.ErrorIs(t, err, ErrDamaged)

@@ -2,24 +2,80 @@ package persistence
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/flotilla-kv/flotilla/failpoint"
 )
 
 const (
-	dirMode  = 0o700
-	fileMode = 0o600
+	dirMode   = 0o700
+	fileMode  = 0o600
+	tmpSuffix = ".tmp"
 )
 
+var errSyncFailed = errors.New("the disk has failed")
+
 // disk is the file system under the journal. Tests replace it to simulate power loss.
-type disk struct{}
+type disk struct{ folder *Folder }
 
-type segmentFile struct{ *os.File }
+// A file is one that is written from its start to its end.
+type file struct{ *os.File }
 
-func (f segmentFile) Sync() error { return syncData(f.File) }
+func createFile(path string, flag int) (file, error) {
+	failpoint.Name(path)
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR|flag, fileMode)
+	return file{f}, err
+}
+
+func (f file) WriteAt(b []byte, at int64) (int, error) {
+	failpoint.Write(f.File, at)
+	return f.File.WriteAt(b, at)
+}
+
+// Sync must never be tried again after a failure: the data may be gone, and the next would succeed.
+func (f file) Sync() error {
+	if err := failpoint.Sync(f.File, func() error { return syncData(f.File) }); err != nil {
+		return fmt.Errorf("%w: %w", errSyncFailed, err)
+	}
+	return nil
+}
+
+// moveTo closes the file, and makes it the one at path for good.
+func (f file) moveTo(path string) error {
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	failpoint.Name(path)
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+// discard closes and deletes a file that could not be finished.
+func (f file) discard() error {
+	_ = f.Close() // It may be closed already.
+	return os.Remove(f.Name())
+}
+
+type segmentFile struct {
+	file
+	folder *Folder
+}
+
+func (f segmentFile) WriteAt(b []byte, at int64) (n int, err error) {
+	err = f.folder.whenRoom(func() error {
+		n, err = f.file.WriteAt(b, at)
+		return err
+	})
+	return n, err
+}
 
 func (disk) ListDir(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
@@ -30,15 +86,34 @@ func (disk) ListDir(dir string) ([]string, error) {
 	return names, err
 }
 
-func (disk) Create(dir, name string, size uint64) (types.WritableFile, error) {
-	f, err := os.OpenFile(filepath.Join(dir, name), os.O_CREATE|os.O_EXCL|os.O_RDWR, fileMode)
+func (d disk) Create(dir, name string, size uint64) (types.WritableFile, error) {
+	var f file
+	err := d.folder.whenRoom(func() (err error) {
+		f, err = createAllocated(filepath.Join(dir, name), int64(size))
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(preallocate(f, int64(size)), f.Sync(), syncDir(dir)); err != nil {
+	if err := errors.Join(f.Sync(), syncDir(dir)); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return segmentFile{f}, nil
+	return segmentFile{f, d.folder}, nil
+}
+
+// createAllocated makes a file of zeros that takes up its room on the disk, or else none.
+func createAllocated(path string, size int64) (file, error) {
+	if failpoint.Full() {
+		return file{}, syscall.ENOSPC
+	}
+	f, err := createFile(path, os.O_EXCL)
+	if err != nil {
+		return f, err
+	}
+	if err := preallocate(f.File, size); err != nil {
+		return f, errors.Join(err, f.discard())
+	}
+	return f, nil
 }
 
 func (disk) Delete(dir, name string) error {
@@ -52,9 +127,9 @@ func (disk) OpenReader(dir, name string) (types.ReadableFile, error) {
 	return os.Open(filepath.Join(dir, name))
 }
 
-func (disk) OpenWriter(dir, name string) (types.WritableFile, error) {
+func (d disk) OpenWriter(dir, name string) (types.WritableFile, error) {
 	f, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR, fileMode)
-	return segmentFile{f}, err
+	return segmentFile{file{f}, d.folder}, err
 }
 
 // makeDir makes a folder and its parents so that they survive power loss.
@@ -72,20 +147,22 @@ func makeDir(path string) error {
 	return syncDir(parent)
 }
 
-// replaceFile leaves path with either its old content or the new, whenever power is lost.
-func replaceFile(path string, content []byte) error {
-	f, err := os.OpenFile(path+".tmp", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, fileMode)
-	if err != nil {
+// replaceFile leaves a small file with either its old content or the new, whenever power is lost.
+func (f *Folder) replaceFile(name string, content []byte) error {
+	path := filepath.Join(f.path, name)
+	return f.whenRoom(func() error {
+		next, err := createFile(path+tmpSuffix, os.O_TRUNC)
+		if err == nil {
+			if _, err = next.WriteAt(content, 0); err == nil {
+				return next.moveTo(path)
+			}
+			err = errors.Join(err, next.discard())
+		}
+		if lacksRoom(err) {
+			_ = os.Remove(filepath.Join(f.path, reserveName)) // It may have been given up before.
+		}
 		return err
-	}
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
+	})
 }
 
 func syncDir(path string) error {
@@ -93,5 +170,9 @@ func syncDir(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	defer dir.Close()
+	if err := failpoint.Sync(dir, dir.Sync); err != nil {
+		return fmt.Errorf("%w: %w", errSyncFailed, err)
+	}
+	return nil
 }

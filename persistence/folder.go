@@ -2,6 +2,7 @@
 //
 //	LOCK          held while a node runs
 //	node.json     the format, the node's id, and the last state of its cluster that it saw
+//	reserve       room for node.json and votes.db on a disk that is full
 //	votes.db      each replica's term and vote, and marks of what the other files must hold
 //	log/          one journal that holds the Raft logs of all the node's replicas
 //	replicas/N/   the latest snapshot of replica number N
@@ -26,6 +27,7 @@ import (
 const Format = 1
 
 const (
+	reserveName  = "reserve"
 	lockName     = "LOCK"
 	identityName = "node.json"
 	votesName    = "votes.db"
@@ -42,6 +44,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Folder struct {
 	path string
 	lock *flock.Flock
+	// Waiting, if set, is told when a write starts to wait for room on the disk.
+	Waiting func(error)
 
 	mu       sync.Mutex
 	identity identity
@@ -116,7 +120,7 @@ func (f *Folder) writeIdentity(id identity) error {
 	id.Format, id.Checksum = Format, id.checksum()
 	text, err := json.Marshal(id)
 	if err == nil {
-		err = replaceFile(filepath.Join(f.path, identityName), text)
+		err = f.replaceFile(identityName, text)
 	}
 	if err == nil {
 		f.identity = id

@@ -58,7 +58,6 @@ func (f *fixture) close() {
 func (f *fixture) kill() {
 	if f.Store != nil {
 		require.NoError(f.t, f.journal.close())
-		require.NoError(f.t, f.bolt.Close())
 		f.Store = nil
 	}
 }

@@ -51,6 +51,10 @@ type journalSegment struct {
 	reader types.SegmentReader
 }
 
+func (j *journal) useMarks(l *ledger) {
+	j.oldest, j.newest, j.reached = mark{l, "log/first-segment"}, mark{l, "log/last-segment"}, mark{l, "log/end"}
+}
+
 func (j *journal) info(first uint64) types.SegmentInfo {
 	return types.SegmentInfo{ID: first, BaseIndex: first, MinIndex: first, SizeLimit: uint32(j.segmentBytes)}
 }
@@ -80,9 +84,6 @@ func (j *journal) open(replay func(number uint64, record []byte) error) error {
 	newest := j.newest.get()
 	if _, found := files[newest]; (!found && j.next <= newest) || j.next < j.reached.get() {
 		return fmt.Errorf("%w: the log lacks its records from %d on", ErrDamaged, j.next)
-	}
-	if newest == 0 && j.next > 1 { // Bolt takes an emptied file for a new one.
-		return fmt.Errorf("%w: %s knows nothing of the log", ErrDamaged, votesName)
 	}
 	j.durable = j.next
 	if _, empty := files[j.next]; empty {

@@ -81,9 +81,9 @@ func TestOlderSnapshotNeverReplacesANewerOne(t *testing.T) {
 func TestHalfWrittenSnapshotIsRemoved(t *testing.T) {
 	f := openFixture(t)
 	f.startSnapshot(1, 5, 1)
-	half := f.glob("replicas/1/snapshots/*")[0]
+	half := f.glob("replicas/1/*.tmp")[0]
 	require.NoError(t, f.reopen())
-	require.NoDirExists(t, half)
+	require.NoFileExists(t, half)
 }
 
 func TestVoteIsStoredWholeOrNotAtAll(t *testing.T) {
@@ -110,7 +110,7 @@ func TestRemovedReplicaCannotReturnEmpty(t *testing.T) {
 	f.fill(4, 1, 3, 1)
 
 	require.NoError(t, f.reopen())
-	require.NoDirExists(t, f.replicaPath(4))
+	require.NoDirExists(t, replicaPath(f.folder.path, 4))
 	_, err = f.Replica(4)
 	require.ErrorIs(t, err, ErrDamaged)
 }

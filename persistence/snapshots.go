@@ -4,113 +4,154 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
 
-// Snapshots holds a replica's latest snapshot, in raft's checksummed files.
+// Snapshots holds a replica's latest snapshot. Raft's own store leaves the index and the
+// members without a checksum, and half a snapshot behind on a disk that is full.
 type Snapshots struct {
-	*raft.FileSnapshotStore
 	store    *Store
-	files    string
+	path     string
 	latest   atomic.Pointer[raft.SnapshotMeta]
-	reached  mark       // The index of the latest, once the log may rely on it.
-	finishes sync.Mutex // A replica's own snapshot and its leader's can finish together.
+	reached  mark          // The index of the latest, once the log may rely on it.
+	started  atomic.Uint64 // Counts sinks, to name their files.
+	finishes sync.Mutex    // A replica's own snapshot and its leader's can finish together.
+}
+
+// readSnapshots changes nothing.
+func readSnapshots(store *Store, replica uint64) (*Snapshots, error) {
+	s := &Snapshots{
+		store: store, path: filepath.Join(replicaPath(store.folder.path, replica), snapshotName),
+		reached: mark{store.ledger, fmt.Sprintf("snapshot/%d", replica)},
+	}
+	s.latest.Store(&raft.SnapshotMeta{})
+	if f, err := openSnapshotFile(s.path); err == nil {
+		defer f.Close()
+		s.latest.Store(&f.trailer.SnapshotMeta)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
+	if s.Latest().Index < s.reached.get() {
+		return s, fmt.Errorf("%w: %s should hold the snapshot at index %d", ErrDamaged, s.path, s.reached.get())
+	}
+	return s, nil
 }
 
 func openSnapshots(store *Store, replica uint64) (*Snapshots, error) {
-	dir := store.replicaPath(replica)
-	files := filepath.Join(dir, "snapshots")
-	if err := makeDir(files); err != nil {
+	s, err := readSnapshots(store, replica)
+	if err != nil {
 		return nil, err
 	}
-	// Raft never removes what a crash left half written.
-	names, err := disk{}.ListDir(files)
+	dir := filepath.Dir(s.path)
+	if err := makeDir(dir); err != nil {
+		return nil, err
+	}
+	names, err := disk{}.ListDir(dir)
 	for _, name := range names {
-		if strings.HasSuffix(name, ".tmp") {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(files, name)))
+		if strings.HasSuffix(name, tmpSuffix) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
 		}
 	}
-	if err != nil {
+	if err != nil || s.Latest().Index == s.reached.get() {
+		return s, err
+	}
+	// A killed process may have left the snapshot's name in the page cache alone.
+	if err := syncDir(dir); err != nil {
 		return nil, err
 	}
-	s := &Snapshots{store: store, files: files}
-	if s.FileSnapshotStore, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, hclog.NewNullLogger()); err != nil {
-		return nil, err
-	}
-	if err := s.reached.open(store.bolt, fmt.Sprintf("snapshot/%d", replica)); err != nil {
-		return nil, err
-	}
-	return s, s.refresh()
-}
-
-func (s *Snapshots) refresh() error {
-	all, err := s.List()
-	if err != nil {
-		return err
-	}
-	latest := &raft.SnapshotMeta{}
-	if len(all) > 0 {
-		latest = all[0]
-	}
-	if latest.Index < s.reached.get() {
-		return fmt.Errorf("%w: %s lacks the snapshot at index %d", ErrDamaged, s.files, s.reached.get())
-	}
-	if err := s.reached.set(latest.Index); err != nil {
-		return err
-	}
-	s.latest.Store(latest)
-	return nil
-}
-
-// Open verifies a snapshot and returns it. Raft would only log a damaged one, and leave the
-// follower that needs it behind for ever.
-func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	meta, content, err := s.FileSnapshotStore.Open(id)
-	if err != nil && err.Error() == "CRC mismatch" { // Raft has no error value for it.
-		err = s.store.check(fmt.Errorf("%w: %s fails its checksum", ErrDamaged, filepath.Join(s.files, id)))
-	}
-	return meta, content, err
+	return s, s.reached.set(s.Latest().Index)
 }
 
 // Latest describes the newest snapshot. Its index is zero if there is none.
 func (s *Snapshots) Latest() *raft.SnapshotMeta { return s.latest.Load() }
 
+func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
+	if latest := s.Latest(); latest.Index > 0 {
+		return []*raft.SnapshotMeta{latest}, nil
+	}
+	return nil, nil
+}
+
+// Open verifies a snapshot and returns it. Raft would only log a damaged one, and leave the
+// follower that needs it behind for ever.
+func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	f, err := openSnapshotFile(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %s is missing", ErrDamaged, s.path)
+	} else if err == nil {
+		if f.trailer.ID != id {
+			err = errSuperseded
+		} else if err = f.verify(); err == nil {
+			return &f.trailer.SnapshotMeta, f, nil
+		}
+		_ = f.Close()
+	}
+	if errors.Is(err, ErrDamaged) {
+		s.store.options.Failed(err)
+	}
+	return nil, nil, err
+}
+
+var errSuperseded = errors.New("a newer snapshot arrived meanwhile")
+
 func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration,
-	membersIndex uint64, transport raft.Transport,
+	membersIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
-	sink, err := s.FileSnapshotStore.Create(version, index, term, members, membersIndex, transport)
+	f, err := createFile(fmt.Sprintf("%s-%d%s", s.path, s.started.Add(1), tmpSuffix), os.O_EXCL)
 	if err != nil {
 		return nil, err
 	}
-	return &snapshotSink{SnapshotSink: sink, snapshots: s, index: index}, nil
+	meta := raft.SnapshotMeta{
+		Version: version, ID: fmt.Sprintf("%d-%d", term, index), Index: index, Term: term,
+		Configuration: members, ConfigurationIndex: membersIndex,
+	}
+	return &snapshotSink{snapshotWriter: snapshotWriter{file: f, trailer: trailer{SnapshotMeta: meta}}, snapshots: s}, nil
 }
 
 type snapshotSink struct {
-	raft.SnapshotSink
+	snapshotWriter
 	snapshots *Snapshots
-	index     uint64
+	ended     bool
+}
+
+func (s *snapshotSink) ID() string { return s.trailer.ID }
+
+func (s *snapshotSink) Cancel() error {
+	if s.ended {
+		return nil
+	}
+	s.ended = true
+	return s.file.discard()
 }
 
 func (s *snapshotSink) Close() error {
-	s.snapshots.finishes.Lock()
-	defer s.snapshots.finishes.Unlock()
-	// Raft would take the older snapshot for its latest, and then look for log that is gone.
-	if s.index < s.snapshots.Latest().Index {
-		return errors.Join(errors.New("a newer snapshot arrived meanwhile"), s.Cancel())
+	if s.ended {
+		return nil
 	}
-	// Raft syncs the snapshot's files, but not the folder that names them.
-	if err := syncDir(filepath.Join(s.snapshots.files, s.ID()+".tmp")); err != nil {
+	all := s.snapshots
+	all.finishes.Lock()
+	defer all.finishes.Unlock()
+	// Raft would take the older snapshot for its latest, and then look for log that is gone.
+	if s.trailer.Index < all.Latest().Index {
+		return errors.Join(errSuperseded, s.Cancel())
+	}
+	if err := s.writeTrailer(); err != nil {
 		return errors.Join(err, s.Cancel())
 	}
-	if err := s.SnapshotSink.Close(); err != nil {
-		return err
+	s.ended = true
+	err := s.file.moveTo(all.path)
+	if err == nil {
+		err = all.reached.set(s.trailer.Index)
 	}
-	return s.snapshots.refresh()
+	if err == nil {
+		all.latest.Store(new(s.trailer.SnapshotMeta))
+	}
+	return all.store.check(err)
 }

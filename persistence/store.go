@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
-	"go.etcd.io/bbolt"
+
+	"github.com/flotilla-kv/flotilla/failpoint"
 )
 
 const (
@@ -44,10 +44,10 @@ type Options struct {
 
 // A Store holds the durable state of all a node's replicas.
 type Store struct {
-	path    string
+	folder  *Folder
 	options Options
 	stagger float64 // Keeps the nodes, whose logs are alike, from all snapshotting at once.
-	bolt    *raftboltdb.BoltStore
+	ledger  *ledger
 	journal journal
 	marked  time.Time // When Compact last marked the journal's end.
 
@@ -64,16 +64,16 @@ type Replica struct {
 
 // OpenStore recovers the replicas with the given numbers, and removes any others.
 func (f *Folder) OpenStore(numbers []uint64, options Options) (*Store, error) {
-	s := &Store{path: f.path, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
+	s := &Store{folder: f, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
 	if err := s.open(numbers); err != nil {
-		_ = s.Close()
+		_ = s.journal.close()
 		return nil, fmt.Errorf("data folder %s: %w", f.path, err)
 	}
 	return s, nil
 }
 
-func (s *Store) open(numbers []uint64) error {
-	if err := s.openBolt(); err != nil {
+func (s *Store) open(numbers []uint64) (err error) {
+	if s.ledger, err = s.folder.openLedger(); err != nil {
 		return err
 	}
 	for _, number := range numbers {
@@ -94,7 +94,7 @@ func (s *Store) open(numbers []uint64) error {
 			return err
 		}
 	}
-	names, _ := disk{}.ListDir(filepath.Join(s.path, replicasName))
+	names, _ := disk{}.ListDir(filepath.Join(s.folder.path, replicasName))
 	for _, name := range names {
 		if number, err := strconv.ParseUint(name, 10, 64); err == nil && !slices.Contains(numbers, number) {
 			if err := s.Remove(number); err != nil {
@@ -105,43 +105,20 @@ func (s *Store) open(numbers []uint64) error {
 	return nil
 }
 
-func (s *Store) openBolt() (err error) {
-	path := filepath.Join(s.path, votesName)
-	if _, err := os.Stat(path); err != nil {
-		if _, logErr := os.Stat(filepath.Join(s.path, journalName)); logErr == nil {
-			return fmt.Errorf("%w: it holds a log but no %s", ErrDamaged, votesName)
-		}
-	}
-	s.bolt, err = raftboltdb.New(raftboltdb.Options{
-		Path:        path,
-		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true},
-	})
-	if err != nil {
-		return fmt.Errorf("%s: %w", votesName, err)
-	}
-	return syncDir(s.path)
-}
-
 func (s *Store) openJournal() error {
-	dir := filepath.Join(s.path, journalName)
+	dir := filepath.Join(s.folder.path, journalName)
 	if err := makeDir(dir); err != nil {
 		return err
 	}
-	err := errors.Join(
-		s.journal.oldest.open(s.bolt, "log/first-segment"),
-		s.journal.newest.open(s.bolt, "log/last-segment"),
-		s.journal.reached.open(s.bolt, "log/end"),
-	)
-	if err != nil {
-		return err
-	}
+	s.journal.useMarks(s.ledger)
 	files := s.options.files
 	if files == nil {
-		files = disk{}
+		files = disk{s.folder}
 	}
 	s.journal.filer = segment.NewFiler(dir, syncOnOpen{files})
 	s.journal.segmentBytes = int(min(s.options.SnapshotBytes/segmentsPerSnapshot, maxSegmentBytes))
 	return s.journal.open(func(number uint64, record []byte) error {
+		defer failpoint.Reach("recovery")
 		replica, entry, err := decodeRecord(record)
 		if r := s.replicas[replica]; err == nil && r != nil {
 			r.Log.note(&entry, number)
@@ -182,19 +159,15 @@ func (s *Store) Replica(number uint64) (*Replica, error) {
 }
 
 func (s *Store) openReplica(number uint64) (*Replica, error) {
-	votes, err := openVotes(s, number)
-	if err != nil {
-		return nil, err
-	}
 	snapshots, err := openSnapshots(s, number)
 	if err != nil {
 		return nil, err
 	}
-	return &Replica{Log: &Log{replica: number, store: s, snapshots: snapshots}, Votes: votes, Snapshots: snapshots}, nil
+	return &Replica{Log: &Log{replica: number, store: s, snapshots: snapshots}, Votes: openVotes(s, number), Snapshots: snapshots}, nil
 }
 
-func (s *Store) replicaPath(number uint64) string {
-	return filepath.Join(s.path, replicasName, strconv.FormatUint(number, 10))
+func replicaPath(folder string, number uint64) string {
+	return filepath.Join(folder, replicasName, strconv.FormatUint(number, 10))
 }
 
 // Remove deletes a replica that has stopped. Its log goes as the journal is compacted.
@@ -202,7 +175,7 @@ func (s *Store) Remove(number uint64) error {
 	s.mu.Lock()
 	delete(s.replicas, number)
 	s.mu.Unlock()
-	return os.RemoveAll(s.replicaPath(number))
+	return os.RemoveAll(replicaPath(s.folder.path, number))
 }
 
 // allowedBytes is how large the journal may grow. The caller holds s.mu.
@@ -255,8 +228,5 @@ func (s *Store) check(err error) error {
 
 // Close releases the files. Every replica must have stopped.
 func (s *Store) Close() error {
-	if s.bolt == nil {
-		return nil
-	}
-	return errors.Join(s.journal.markEnd(), s.journal.close(), s.bolt.Close())
+	return errors.Join(s.journal.markEnd(), s.journal.close())
 }

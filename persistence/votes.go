@@ -3,13 +3,11 @@ package persistence
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"sync"
-
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-
-	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
+
+// errNoVote has the text by which Raft knows it.
+var errNoVote = errors.New("not found")
 
 // The keys that hashicorp/raft stores its state under.
 const (
@@ -18,14 +16,14 @@ const (
 	keyVoteCandidate = "LastVoteCand"
 )
 
-// Votes holds a replica's term and vote, as one record in the node's Bolt file.
+// Votes holds a replica's term and vote, as one record in the node's ledger.
 //
 // Raft stores a vote in two calls, the term and then the candidate. A crash between them
 // would pair the new term with the old candidate, who could then claim a second vote. So
 // the first call only takes note, and the second writes both.
 type Votes struct {
-	store *Store
-	key   []byte
+	store   *Store
+	replica uint64
 
 	mu          sync.Mutex
 	stored      ballot
@@ -37,31 +35,15 @@ type ballot struct {
 	candidate      string
 }
 
-func openVotes(store *Store, replica uint64) (*Votes, error) {
-	v := &Votes{store: store, key: fmt.Appendf(nil, "replica/%d", replica)}
-	record, err := store.bolt.Get(v.key)
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return v, nil
-	} else if err != nil {
-		return nil, err
-	}
-	r, err := unseal(record)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", votesName, err)
-	}
-	v.stored = ballot{term: r.Uint(), voteTerm: r.Uint(), candidate: r.Text()}
-	return v, r.Err()
+func openVotes(store *Store, replica uint64) *Votes {
+	return &Votes{store: store, replica: replica, stored: store.ledger.current.Load().ballots[replica]}
 }
 
 func (v *Votes) save(b ballot) error {
 	if b == v.stored {
 		return nil
 	}
-	w := codec.Writer{Buf: make([]byte, crc32.Size)}
-	w.Uint(b.term)
-	w.Uint(b.voteTerm)
-	w.Text(b.candidate)
-	if err := v.store.bolt.Set(v.key, seal(w.Buf)); err != nil {
+	if err := v.store.ledger.update(func(p *page) { p.ballots[v.replica] = b }); err != nil {
 		return v.store.check(fmt.Errorf("storing a vote: %w", err))
 	}
 	v.stored = b
@@ -118,7 +100,7 @@ func (v *Votes) Get(key []byte) ([]byte, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.stored.candidate == "" {
-		return nil, raftboltdb.ErrKeyNotFound
+		return nil, errNoVote
 	}
 	return []byte(v.stored.candidate), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
 
@@ -128,7 +129,7 @@ func (g *Group) installSnapshot(request *raft.InstallSnapshotRequest, data io.Re
 		return &raft.InstallSnapshotResponse{Term: g.raft.CurrentTerm(), Success: true}, err
 	}
 	g.cfg.Log.Info("catching up from a snapshot", "index", request.LastLogIndex, "bytes", request.Size)
-	response, err := g.transport.deliver(request, data)
+	response, err := g.transport.deliver(request, failpoint.Halfway("install", data, request.Size))
 	if err != nil {
 		return nil, err
 	}

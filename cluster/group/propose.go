@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
 
@@ -173,6 +174,7 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 		if err := s.group.ctx.Err(); err != nil {
 			return 0, err // Stopping does not wait for a large snapshot.
 		}
+		defer failpoint.Reach("snapshot")
 		return sink.Write(b)
 	}))
 }

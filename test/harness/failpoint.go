@@ -20,6 +20,9 @@ func (n *Node) spawnWithFailpoints() (*child.Process, error) {
 	cmd := exec.Command(program, n.CommandLine()...)
 	cmd.Env = append(os.Environ(), "FLOTILLA_FAILPOINTS="+n.failpoints)
 	cmd.Env = append(cmd.Env, "FLOTILLA_RELAY="+n.Relay, "FLOTILLA_CLOCK_SKEW="+n.skewPath())
+	if err := n.attachDisk(cmd); err != nil {
+		return nil, err
+	}
 	return spawn(cmd, n.logPath)
 }
 
@@ -45,7 +48,7 @@ type Failpoint struct {
 // Arm makes every node wait at a failpoint until Disarm.
 func (c *Cluster) Arm(name string) (*Failpoint, error) {
 	if c.failpoints == "" {
-		return nil, errors.New("harness: the cluster's Config does not ask for Failpoints")
+		return nil, errNoFailpoints
 	}
 	f := &Failpoint{cluster: c, path: filepath.Join(c.failpoints, name)}
 	return f, errors.Join(os.RemoveAll(f.path+".reached"), os.WriteFile(f.path, nil, 0o600))

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -86,7 +87,7 @@ func (n *Node) Restart() error {
 // Wipe kills the server and deletes its data folder.
 func (n *Node) Wipe() error {
 	n.Kill()
-	return os.RemoveAll(n.Dir)
+	return errors.Join(os.RemoveAll(n.Dir), os.RemoveAll(n.notesDir()))
 }
 
 // Pause freezes a running server. Its connections stay open, and the kernel accepts new ones.
@@ -115,7 +116,7 @@ func (n *Node) Paused() bool { return n.paused }
 
 // Crashed returns an error if the server has exited without being told to.
 func (n *Node) Crashed() error {
-	if n.process == nil || n.process.Running() {
+	if n.process == nil || n.process.Running() || n.ExitedForDisk() {
 		return nil
 	}
 	return fmt.Errorf("%s exited by itself: %v", n.Addr, n.process.Wait(Patience)) //nolint:errorlint // It may be nil.

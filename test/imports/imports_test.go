@@ -33,14 +33,14 @@ var layers = []string{
 	"node/settings",
 	"fsm/fsmtest",
 	"fsm", "fsm/commands", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
-	"persistence", "persistence/rdb",
+	"persistence", "failpoint", "persistence/rdb",
 	"fsm/codec", "fsm/spec", "fsm/resp", "fsm/glob", "client/api", "slots",
 }
 
 // impure are the packages, with those below them, through which replicas could come to differ.
 var impure = []string{
 	"os", "net", "syscall", "io/ioutil", "crypto/rand", "hash/maphash", "golang.org/x/sys",
-	"github.com/hashicorp", module + "persistence",
+	"github.com/hashicorp", module + "persistence", module + "failpoint",
 }
 
 // codec is the one package of persistence that is pure, and held to the state machine's rules.

@@ -1,6 +1,0 @@
-//go:build !failpoints
-
-package cluster
-
-// failpoint does nothing in a released binary.
-func failpoint(string) {}

@@ -4,6 +4,8 @@ package damage
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -59,6 +61,26 @@ func requireSample(t *testing.T, c *harness.Cluster) {
 	for i := range sampleKeys {
 		require.Equal(t, sampleValue(i), get(t, c, sampleKey(i)), sampleKey(i))
 	}
+}
+
+// outgrowLog writes the sample until the nodes have compacted all the log that they hold now.
+func outgrowLog(t *testing.T, c *harness.Cluster, nodes ...*harness.Node) {
+	t.Helper()
+	var segments []string
+	for _, n := range nodes {
+		paths, err := filepath.Glob(filepath.Join(n.Dir, string(harness.InLog)))
+		require.NoError(t, err)
+		segments = append(segments, paths...)
+	}
+	require.NoError(t, c.Await(func() error {
+		writeSample(t, c)
+		for _, path := range segments {
+			if _, err := os.Stat(path); err == nil {
+				return fmt.Errorf("%s is still there", path)
+			}
+		}
+		return nil
+	}))
 }
 
 func killAll(c *harness.Cluster) {

@@ -56,9 +56,7 @@ func TestPowerLossAtAFailpointLosesNothing(t *testing.T) {
 	cutAt("recovery", func() { require.NoError(t, c.Nodes[0].Restart()) })
 	cutAt("install", func() {
 		c.Nodes[0].Kill()
-		for range 3 {
-			writeSample(t, c)
-		}
+		outgrowLog(t, c, c.Others(c.Nodes[0])...)
 		require.NoError(t, c.Nodes[0].Start())
 	})
 	requireSample(t, c)

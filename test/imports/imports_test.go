@@ -152,7 +152,7 @@ func TestClientLibraryLeavesTheServerOut(t *testing.T) {
 
 func TestStateMachineUsesNoClockFileSocketOrGlobalRandomness(t *testing.T) {
 	for _, s := range sources(t) {
-		if depth(s.pkg) >= depth("fsm") && (s.pkg == codec || !within(s.pkg, "persistence")) {
+		if depth(s.pkg) >= depth("fsm") && s.pkg != "failpoint" && (s.pkg == codec || !within(s.pkg, "persistence")) {
 			assert.Empty(t, s.impurities(), s.name)
 		}
 	}

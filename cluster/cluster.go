@@ -18,7 +18,6 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
-	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
@@ -34,8 +33,8 @@ type Config struct {
 	Settings *settings.Current
 	// Given are the changeable settings that the node's file and flags give.
 	Given settings.Texts
-	// Publish delivers a message that a request published. It must not block.
-	Publish func(commands.Message)
+	// Listener hears the effects of requests.
+	Listener shard.Listener
 	// Failed is told when the node cannot go on.
 	Failed func(error)
 	Log    *slog.Logger

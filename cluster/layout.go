@@ -115,6 +115,9 @@ func (c *Cluster) Leader(r *Route) (node peer.NodeID, known bool) {
 	return r.Replicas[0].Node, false
 }
 
+// Term returns the latest term in which a shard is known to have had a leader.
+func (c *Cluster) Term(r *Route) uint64 { return c.gossip.Leader(r.ID).Term }
+
 // Redirect returns the address of another node that leads a shard, or "" if there is none
 // that is worth sending a client to.
 func (c *Cluster) Redirect(r *Route) string {

@@ -129,7 +129,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 	r.shard, err = shard.Start(c.host, shard.Config{
 		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
 		Headroom: func() int64 { return c.Settings().MaxMemory - c.DataBytes() },
-		Publish:  c.cfg.Publish, Changed: c.network.Changed.Raise,
+		Listener: c.cfg.Listener, Changed: c.network.Changed.Raise,
 		Thresholds: func() value.Config { return c.Settings().Thresholds },
 		Accepted:   func(m fsm.Move) { c.noteHandover(m.ID, handover{to: id, slots: m.Slots}) },
 	})

@@ -17,10 +17,11 @@ const (
 )
 
 // An Outcome is what applying an entry produced. Its slices point into the entry or into
-// buffers of their own, but Results and Changes themselves are reused by the next Apply.
+// buffers of their own, but Results, Changes and Notices themselves are reused by the next Apply.
 type Outcome struct {
 	Results  []Result // One for each request, waiter and step, in the entry's order.
 	Changes  []keyspace.Change
+	Notices  []keyspace.Notice
 	Messages []commands.Message
 	Panics   []string // The cause and stack of each handler that panicked.
 
@@ -125,7 +126,7 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 		a.offerChanges()
 	}
 	outcome := Outcome{
-		Results: a.results, Changes: a.ctx.Keys.Changes, Messages: a.ctx.Messages, Panics: a.panics,
+		Results: a.results, Changes: a.ctx.Keys.Changes, Notices: a.ctx.Keys.Notices, Messages: a.ctx.Messages, Panics: a.panics,
 		Exported: a.exported, Captured: a.captured, Checkpoint: a.checkpoint, Awaited: a.awaited,
 	}
 	a.exported, a.captured, a.checkpoint, a.awaited, a.narrowed = nil, nil, nil, nil, false
@@ -137,8 +138,8 @@ func (a *Applier) begin(s *State, h Header, replying bool) {
 	a.state, a.seed, a.maxBytes, a.replying = s, h.Seed, h.MaxBytes, replying
 	// What the last entry left would keep that entry, which may be huge, from being freed.
 	clear(a.results)
-	clear(a.ctx.Keys.Changes)
-	a.results, a.ctx.Keys.Changes = a.results[:0], a.ctx.Keys.Changes[:0]
+	a.results = a.results[:0]
+	a.ctx.Keys.ClearEvents()
 	a.out.Buf = make([]byte, 0, min(a.replyBytes, replyBufferBytes))
 	a.ctx.Messages, a.panics, a.waiters, a.replyBytes, a.offered = nil, nil, nil, 0, 0
 }

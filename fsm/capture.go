@@ -60,7 +60,7 @@ func (a *Applier) replay(captured []byte) (err error) {
 		now, seed, budget := r.Int(), r.Fixed(), r.Below(commands.MaxSteps+1)
 		decoder.reset()
 		if cmd := decoder.cmd(r); r.Err() == nil {
-			x.ctx.Keys.Changes = x.ctx.Keys.Changes[:0]
+			x.ctx.Keys.ClearEvents()
 			x.ctx.Keys.BeginWrite(s.staged, now)
 			x.ctx.Budget = budget
 			_ = x.call(&cmd, seed) // It ends as it did on the source.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
-	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/conn"
 	"github.com/flotilla-kv/flotilla/node/hub"
@@ -65,7 +64,7 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 	defer tasks.Wait()
 	defer network.Close()
 	defer stop()
-	messages := hub.New(network)
+	messages := hub.New(network, current)
 	tasks.Go(func() { messages.Run(background) })
 	tasks.Go(func() { paceCollector(background) })
 
@@ -84,7 +83,7 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 	}
 	c, err := cluster.Start(ctx, cluster.Config{
 		Folder: folder, Network: network, Settings: current, Given: given, Failed: failed, Log: log,
-		Publish: func(m commands.Message) { messages.Publish(m) },
+		Listener: messages,
 	})
 	if err != nil {
 		clients.Close()
@@ -93,6 +92,7 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 		}
 		return err
 	}
+	tasks.Go(func() { messages.Follow(background, c) })
 	clients.Attach(c, admin.New(ctx, c, clients.Stats))
 	takeLinks()
 	log.Info("serving", "addr", cfg.Announce, "node", network.Self().Short(), "cluster", c.Layout().State.Cluster[:8])

@@ -43,6 +43,7 @@ const (
 	StreamSnapshot
 	StreamFounding // The only kind that a node outside the cluster may open.
 	StreamForward  // Requests for a shard's leader.
+	StreamChanges  // The keys that change on a node, for the caches of another's clients.
 )
 
 // A frame is a header and a payload. A reply has the id of its call; id zero wants none.

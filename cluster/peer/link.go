@@ -257,9 +257,9 @@ func CallJSON[Reply, Request any](ctx context.Context, l *Link, kind Kind, reque
 }
 
 // Notify sends a frame that wants no reply. Such frames arrive in order, or not at all.
-// It waits while the peer is far behind, at most until the link is found to be down.
+// It never waits: a peer that is far behind misses the frame.
 func (l *Link) Notify(kind Kind, frame codec.Writer) {
-	if s := l.bulk.session.Load(); s != nil && s.out.Wait(maxNotifyBytes) == nil {
+	if s := l.bulk.session.Load(); s != nil && s.out.Queued() <= maxNotifyBytes {
 		send(s.conn, s.out, finish(frame, kind, 0))
 	}
 }

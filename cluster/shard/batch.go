@@ -23,6 +23,8 @@ type Batch struct {
 	Index uint64
 	// Waiters has one for each request that has become Blocked.
 	Waiters []*Waiter
+	// Author, unless zero, names the connection to the Listener as the maker of its changes.
+	Author int64
 
 	// A batch that was forwarded is marked in its entry, and may be proposed only in one term.
 	origin fsm.Origin

@@ -131,9 +131,6 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 // complete hands out what applying p produced. It runs in Apply, which saves the clients a
 // wait for the proposer to wake.
 func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
-	for _, message := range outcome.Messages {
-		s.cfg.Publish(message)
-	}
 	results := outcome.Results[len(p.waiters):]
 	s.mu.Lock()
 	for _, b := range p.batches {

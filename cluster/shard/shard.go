@@ -15,7 +15,6 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm"
-	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/slots"
@@ -38,8 +37,8 @@ type Config struct {
 	Headroom func() int64
 	// Thresholds returns the encodings' limits that the shard should have. Its seed is ignored.
 	Thresholds func() value.Config
-	// Publish delivers a message of a request that this replica proposed, in the log's order.
-	Publish func(commands.Message)
+	// Listener hears the effects of requests.
+	Listener Listener
 	// Changed is called when Ready may have changed.
 	Changed func()
 	// Accepted is told of a move that has brought slots to the shard, also again after a restart.
@@ -189,6 +188,8 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 	if b.replies = b.replies[:0]; cap(b.replies) > maxIdleReplyBytes {
 		b.replies = nil
 	}
+	var notices []keyspace.Notice
+	b.reader.Want(s.cfg.Listener.Wanted())
 	s.stateMu.RLock()
 	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
 		if i%keyspace.WarmKeys == 0 {
@@ -197,10 +198,11 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 		var result fsm.Result
 		result, b.replies = b.reader.Read(s.state, &b.Requests[i], now, rand.Uint64(), b.replies)
 		if needsLog = result.Fate == fsm.NeedsLog; !needsLog {
-			b.Results = append(b.Results, result)
+			b.Results, notices = append(b.Results, result), append(notices, b.reader.Notices()...)
 		}
 	}
 	s.stateMu.RUnlock()
+	s.announceReads(notices)
 	return needsLog
 }
 
@@ -259,6 +261,7 @@ func (s *Shard) noteState() {
 type machine struct{ *Shard }
 
 func (m machine) Apply(entry group.Entry) error {
+	m.applier.Want(m.cfg.Listener.Wanted())
 	m.stateMu.Lock()
 	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
 	m.index.Store(entry.Index)
@@ -274,6 +277,7 @@ func (m machine) Apply(entry group.Entry) error {
 	for _, cause := range outcome.Panics {
 		m.log.Error("a command panicked; this is a bug", "index", entry.Index, "panic", cause)
 	}
+	m.announce(&outcome, entry.Proposed)
 	if entry.Proposed {
 		m.complete(m.inFlight, entry.Index, &outcome)
 	}

@@ -65,6 +65,8 @@ func (s *Shard) noteMove(move fsm.Move) {
 	s.move.Store(&move)
 	if move.Phase == fsm.Accepted {
 		s.cfg.Accepted(move)
+	} else if move.Phase == fsm.Released {
+		s.cfg.Listener.Lost(move.Slots)
 	}
 	s.cfg.Changed() // Requests may be held for a frozen slot.
 }

@@ -46,7 +46,7 @@ func readBitmap(c *Ctx, key []byte) (*value.String, error) {
 // editBitmap lets change work on key's string, made or extended to hold so many bits. Change
 // reports whether it altered any.
 func editBitmap(c *Ctx, key []byte, bits int, change func(*value.String) bool) error {
-	it, _, err := readString(c, key)
+	it, _, err := peekString(c, key)
 	if err != nil {
 		return err
 	}

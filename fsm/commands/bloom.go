@@ -228,7 +228,7 @@ func bfReserve(c *Ctx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	b, err := read[*value.Bloom](c, args[1])
+	b, err := peek[*value.Bloom](c, args[1])
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,7 @@ func (w *Wait) WakesFor(t value.Type) bool { return t == w.Type || w.OnDelete }
 type Message struct {
 	Channel, Payload []byte
 	Sharded          bool
+	Place            int // Among the entry's events. See keyspace.Tx.Events.
 }
 
 // A Ctx is all that a handler can reach.

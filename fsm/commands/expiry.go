@@ -156,7 +156,7 @@ func expiryPersist(c *Ctx, args [][]byte) error {
 
 func expiryGet(form expiryForm) Handler {
 	return func(c *Ctx, args [][]byte) error {
-		switch it, found := c.Keys.Get(args[1]); {
+		switch it, found := c.Keys.Read(args[1]); {
 		case !found:
 			c.Out.Int(-2)
 		case it.ExpireAt == 0:

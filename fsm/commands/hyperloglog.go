@@ -35,7 +35,7 @@ func withSketchErrors(handler Handler) Handler {
 
 // readSketch returns key's sketch, not to be changed, and its deadline. It is nil if key is absent.
 func readSketch(c *Ctx, key []byte) (sketch hll.Sketch, expireAt int64, err error) {
-	it, found, err := readString(c, key)
+	it, found, err := peekString(c, key)
 	if !found {
 		return nil, 0, err
 	}
@@ -96,7 +96,7 @@ func uniteSketches(c *Ctx, union *hll.Union, keys [][]byte) error {
 	const stepsPerByte = 4
 	total := hll.DenseBytes // For going through the union afterwards.
 	for _, key := range keys {
-		it, _ := c.Keys.Get(key)
+		it, _ := c.Keys.Read(key)
 		total += min(stringLen(&it), hll.MaxBytes)
 	}
 	if err := c.Charge(total, stepsPerByte); err != nil {
@@ -146,7 +146,9 @@ func pfcount(c *Ctx, args [][]byte) error {
 	}
 	var count int64
 	sketch, _, err := readSketch(c, args[1])
-	if err == nil {
+	if err == nil && sketch == nil {
+		c.Keys.Missed(args[1])
+	} else if err == nil {
 		err = c.Charge(len(sketch), 1)
 	}
 	if err == nil && sketch != nil {

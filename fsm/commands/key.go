@@ -42,7 +42,7 @@ func keyDel(c *Ctx, args [][]byte) error {
 func keyExists(c *Ctx, args [][]byte) error {
 	count := 0
 	for _, key := range args[1:] {
-		if _, found := c.Keys.Get(key); found {
+		if _, found := c.Keys.Read(key); found {
 			count++
 		}
 	}
@@ -52,34 +52,33 @@ func keyExists(c *Ctx, args [][]byte) error {
 
 func keyType(c *Ctx, args [][]byte) error {
 	holds := value.TypeNone
-	if it, found := c.Keys.Get(args[1]); found {
+	if it, found := c.Keys.Read(args[1]); found {
 		holds = it.Type()
 	}
 	c.Out.Status(holds.String())
 	return nil
 }
 
-// keyTake deletes a key that exists, and returns its item for putting somewhere else.
-func keyTake(c *Ctx, key []byte, event string) keyspace.Item {
-	it, _ := c.Keys.Edit(key)
+// keyTransfer gives what from holds, which exists, to a key of a database. Each has its event.
+func keyTransfer(c *Ctx, from, to []byte, db uint8, fromEvent, toEvent string) {
+	it, _ := c.Keys.Edit(from)
 	it.Packed = bytes.Clone(it.Packed)
-	c.Keys.Delete(key, event)
-	return it
+	inDatabase(c, db, func() { c.Keys.Insert(to, it) })
+	c.Keys.Delete(from, fromEvent)
+	inDatabase(c, db, func() { c.Keys.Announce(to, toEvent) })
+}
+
+// inDatabase lets f reach the keys of another database.
+func inDatabase(c *Ctx, db uint8, f func()) {
+	db, c.Keys.DB = c.Keys.DB, db
+	f()
+	c.Keys.DB = db
 }
 
 // keyExistsIn reports whether another database has key.
-func keyExistsIn(c *Ctx, db uint8, key []byte) bool {
-	db, c.Keys.DB = c.Keys.DB, db
-	_, found := c.Keys.Get(key)
-	c.Keys.DB = db
+func keyExistsIn(c *Ctx, db uint8, key []byte) (found bool) {
+	inDatabase(c, db, func() { _, found = c.Keys.Get(key) })
 	return found
-}
-
-// keyPutIn is Put for another database.
-func keyPutIn(c *Ctx, db uint8, key []byte, it keyspace.Item, event string) {
-	db, c.Keys.DB = c.Keys.DB, db
-	c.Keys.Put(key, it, event)
-	c.Keys.DB = db
 }
 
 func keyRename(c *Ctx, args [][]byte) error {
@@ -101,7 +100,7 @@ func keyRenameTo(c *Ctx, from, to []byte, replace bool) (renamed bool, err error
 	if _, taken := c.Keys.Get(to); bytes.Equal(from, to) || (taken && !replace) {
 		return false, nil
 	}
-	c.Keys.Put(to, keyTake(c, from, "rename_from"), "rename_to")
+	keyTransfer(c, from, to, c.Keys.DB, "rename_from", "rename_to")
 	return true, nil
 }
 
@@ -130,7 +129,7 @@ func keyMove(c *Ctx, args [][]byte) error {
 	_, found := c.Keys.Get(key)
 	movable := found && !keyExistsIn(c, db, key)
 	if movable {
-		keyPutIn(c, db, key, keyTake(c, key, "move_from"), "move_to")
+		keyTransfer(c, key, key, db, "move_from", "move_to")
 	}
 	c.Out.Flag(movable)
 	return nil
@@ -160,7 +159,7 @@ func keyCopy(c *Ctx, args [][]byte) error {
 	if db == c.Keys.DB && bytes.Equal(from, to) {
 		return errSameKey
 	}
-	it, found := c.Keys.Get(from)
+	it, found := c.Keys.Read(from)
 	if !found || (keyExistsIn(c, db, to) && !replace) {
 		c.Out.Int(0)
 		return nil
@@ -169,7 +168,10 @@ func keyCopy(c *Ctx, args [][]byte) error {
 		c.spend(it.Object.Size(), 1) // The two share their chunks, but not on a replica that restores them.
 		it.Object = it.Object.Clone()
 	}
-	keyPutIn(c, db, to, it, "copy_to")
+	inDatabase(c, db, func() {
+		c.Keys.Insert(to, it)
+		c.Keys.Announce(to, "copy_to")
+	})
 	c.Out.Int(1)
 	return nil
 }

@@ -6,7 +6,10 @@ import (
 )
 
 // read returns key's object, not to be changed. It is nil if the key is absent.
-func read[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.Keys.Get(key)) }
+func read[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.Keys.Read(key)) }
+
+// peek is read where Redis looks the key up for writing, and so announces no miss.
+func peek[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.Keys.Get(key)) }
 
 // edit is read for a command that may change the object, and then calls c.Keys.Changed.
 func edit[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.Keys.Edit(key)) }
@@ -42,6 +45,7 @@ func readEach[V any](c *Ctx, keys [][]byte, lookup func(*Ctx, []byte) (V, error)
 	for i, key := range keys {
 		if earlier, repeated := places[string(key)]; repeated {
 			objects[i] = objects[earlier]
+			c.Keys.Read(key) // An absent key is announced each time.
 			continue
 		}
 		if objects[i], err = lookup(c, key); err != nil {
@@ -70,8 +74,13 @@ func storeResult(c *Ctx, key []byte, object value.Value, event string) {
 }
 
 // readString returns the item of a key that holds a string.
-func readString(c *Ctx, key []byte) (it keyspace.Item, found bool, err error) {
-	if it, found = c.Keys.Get(key); found && it.Type() != value.TypeString {
+func readString(c *Ctx, key []byte) (keyspace.Item, bool, error) { return stringOf(c.Keys.Read(key)) }
+
+// peekString is to readString as peek is to read.
+func peekString(c *Ctx, key []byte) (keyspace.Item, bool, error) { return stringOf(c.Keys.Get(key)) }
+
+func stringOf(it keyspace.Item, found bool) (keyspace.Item, bool, error) {
+	if found && it.Type() != value.TypeString {
 		return keyspace.Item{}, false, errWrongType
 	}
 	return it, found, nil

@@ -96,7 +96,7 @@ func smove(c *Ctx, args [][]byte) error {
 		c.Out.Int(0)
 		return err
 	}
-	if _, err := read[*value.Set](c, to); err != nil {
+	if _, err := peek[*value.Set](c, to); err != nil {
 		return err
 	}
 	if found := source.Has(member); !found || bytes.Equal(from, to) {
@@ -105,6 +105,7 @@ func smove(c *Ctx, args [][]byte) error {
 	}
 	source.Remove(member)
 	c.Keys.Changed(from, "srem")
+	c.Keys.Settle() // An emptied source is announced as deleted before the target changes.
 	target, err := editOrCreate(c, to, value.NewSet)
 	if err == nil && target.Add(member, c.Config) {
 		c.Keys.Changed(to, "sadd")

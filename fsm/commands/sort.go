@@ -93,7 +93,7 @@ type sortSource interface {
 }
 
 func readSortSource(c *Ctx, key []byte) (sortSource, error) {
-	it, found := c.Keys.Get(key)
+	it, found := c.Keys.Read(key)
 	if !found {
 		return newList(), nil
 	}

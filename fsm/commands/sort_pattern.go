@@ -52,7 +52,7 @@ func (p *sortPattern) lookUp(c *Ctx, elem []byte) (result []byte, found bool, er
 		return nil, false, err
 	}
 	// A key that turns out to have expired is kept in the list of changes, so each needs its own.
-	it, found := c.Keys.Get(bytes.Join([][]byte{p.prefix, elem, p.suffix}, nil))
+	it, found := c.Keys.Read(bytes.Join([][]byte{p.prefix, elem, p.suffix}, nil))
 	switch hash, isHash := it.Object.(*value.Hash); {
 	case isHash && p.field != nil:
 		var field value.Field

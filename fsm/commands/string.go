@@ -70,7 +70,7 @@ func stringGet(c *Ctx, args [][]byte) error {
 func stringMGet(c *Ctx, args [][]byte) error {
 	c.Out.Array(len(args) - 1)
 	for _, key := range args[1:] {
-		it, found := c.Keys.Get(key)
+		it, found := c.Keys.Read(key)
 		stringReply(c, &it, found && it.Type() == value.TypeString)
 	}
 	return nil
@@ -114,7 +114,7 @@ func stringGetRange(c *Ctx, args [][]byte) error {
 
 func stringAppend(c *Ctx, args [][]byte) error {
 	key, tail := args[1], args[2]
-	it, found, err := readString(c, key)
+	it, found, err := peekString(c, key)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func stringSetRange(c *Ctx, args [][]byte) error {
 	if offset < 0 {
 		return resp.Error("ERR offset is out of range")
 	}
-	it, _, err := readString(c, key)
+	it, _, err := peekString(c, key)
 	if err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func stringNumber(it *keyspace.Item, found bool) []byte {
 }
 
 func stringAdd(c *Ctx, key []byte, increment int64) error {
-	it, found, err := readString(c, key)
+	it, found, err := peekString(c, key)
 	if err != nil {
 		return err
 	}
@@ -213,7 +213,7 @@ func stringAdd(c *Ctx, key []byte, increment int64) error {
 }
 
 func stringIncrByFloat(c *Ctx, args [][]byte) error {
-	it, found, err := readString(c, args[1])
+	it, found, err := peekString(c, args[1])
 	if err != nil {
 		return err
 	}

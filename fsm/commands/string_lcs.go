@@ -46,8 +46,8 @@ func parseLCSOptions(args [][]byte) (o lcsOptions, err error) {
 }
 
 func stringLCS(c *Ctx, args [][]byte) error {
-	first, _ := c.Keys.Get(args[1])
-	second, _ := c.Keys.Get(args[2])
+	first, _ := c.Keys.Read(args[1])
+	second, _ := c.Keys.Read(args[2])
 	if first.Type() != value.TypeString || second.Type() != value.TypeString {
 		return resp.Error("ERR The specified keys must contain string values")
 	}

@@ -109,6 +109,9 @@ func stringSet(c *Ctx, args [][]byte) error {
 		return err
 	}
 	old, found := c.Keys.Get(key)
+	if o.get && !found {
+		c.Keys.Missed(key)
+	}
 	if needsString := o.get || (o.comparison != "" && o.allowsPresence(found)); needsString && old.Type() != value.TypeString {
 		return errWrongType
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/fsmtest"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // stringRepeatInTransaction runs some lines n times over in one request, and returns the reply.
@@ -73,6 +74,7 @@ func TestHotStringCommandsDoNotAllocate(t *testing.T) {
 	for _, line := range []string{"SET k 1", "SET k 1 XX PX 5000", "GET k", "INCR k", "EXPIRE k 10"} {
 		r, err := s.Request(fsmtest.Args(strings.Fields(line)...))
 		require.NoError(t, err)
+		r.Slot = slots.Of([]byte("k"))
 		const batch = 1000
 		var entry fsm.Entry
 		entry.Begin(fsm.Header{Now: s.Now, MaxBytes: 1 << 20})

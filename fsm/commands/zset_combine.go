@@ -37,7 +37,7 @@ type zsource struct {
 }
 
 func readZSource(c *Ctx, key []byte) (zsource, error) {
-	switch it, found := c.Keys.Get(key); object := it.Object.(type) {
+	switch it, found := c.Keys.Read(key); object := it.Object.(type) {
 	case *value.ZSet:
 		return zsource{object, object.Len(), 1}, nil
 	case *value.Set:

@@ -16,6 +16,8 @@ type Change struct {
 	Key   []byte // Nil when the whole database was flushed.
 	Event string // Redis's name for the keyspace event, such as "set" or "lpush".
 	Quiet bool   // It came from Amended: it wakes no waiter, and invalidates no cache.
+	// Version is the keyspace's during the request that made the change.
+	Version uint64
 }
 
 // A Tx is the gateway through which one request reads and changes keys.
@@ -25,6 +27,9 @@ type Tx struct {
 	DB uint8
 	// Changes lists what was changed, in order. The keys are the callers' own slices.
 	Changes []Change
+	// Notices lists the other events. Those of ClassNew and ClassMiss are there only if Wanted.
+	Notices []Notice
+	Wanted  Classes
 
 	ks       *Keyspace
 	now      int64
@@ -39,11 +44,13 @@ type edit struct {
 	item    Item
 	size    int // The object's size when it was last accounted for.
 	changed bool
+	created bool
 }
 
 // BeginRead starts a request that runs outside the log, and may change nothing.
 func (tx *Tx) BeginRead(ks *Keyspace, now int64) {
 	tx.ks, tx.now, tx.writable, tx.timed = ks, now, false, false
+	tx.ClearEvents()
 }
 
 // BeginWrite starts a request of the log.
@@ -107,13 +114,17 @@ func (tx *Tx) Edit(key []byte) (Item, bool) {
 func (tx *Tx) Create(key []byte, object value.Value) {
 	at, it := tx.locate(key), Item{Object: object, version: tx.ks.version}
 	tx.ks.store(at, &it)
-	tx.edits = append(tx.edits, edit{at: at, item: it, size: object.Size()})
+	tx.edits = append(tx.edits, edit{at: at, item: it, size: object.Size(), created: true})
 }
 
 // Changed records that the object that Edit or Create gave for key has changed.
 func (tx *Tx) Changed(key []byte, event string) {
 	at := place{key: key, db: tx.DB}
-	tx.edits[tx.editOf(at)].changed = true
+	e := &tx.edits[tx.editOf(at)]
+	if e.created && !e.changed {
+		tx.noticeNew(key)
+	}
+	e.changed = true
 	tx.record(at, event)
 }
 
@@ -127,10 +138,32 @@ func (tx *Tx) Amended(key []byte, event string) {
 // Edit, and must not be changed afterwards.
 func (tx *Tx) Put(key []byte, it Item, event string) {
 	at := tx.locate(key)
+	if tx.Wanted&ClassNew != 0 {
+		if e, found := tx.ks.get(at); !found || tx.lapsed(&e) {
+			tx.noticeNew(key)
+		}
+	}
+	tx.put(at, &it)
+	tx.record(at, event)
+}
+
+// Insert is Put where Redis counts the key as new even if it replaces another. The command
+// must go on to Announce the change.
+func (tx *Tx) Insert(key []byte, it Item) {
+	tx.noticeNew(key)
+	tx.put(tx.locate(key), &it)
+}
+
+func (tx *Tx) put(at place, it *Item) {
 	tx.endEdit(at)
 	it.version = tx.ks.version
-	tx.ks.store(at, &it)
-	tx.record(at, event)
+	tx.ks.store(at, it)
+}
+
+// lapsed reports whether a key is past its TTL, though it is still stored.
+func (tx *Tx) lapsed(e *entry) bool {
+	it := unpack(e)
+	return it.expired(tx.now)
 }
 
 // Announce adds a further event for a key that the command has just changed.
@@ -152,7 +185,9 @@ func (tx *Tx) Flush() {
 	if stats := tx.ks.Stats(tx.DB); stats.Keys > 0 {
 		tx.ks.bytes -= stats.Bytes
 		tx.ks.databases[tx.DB], tx.ks.flushed[tx.DB] = nil, tx.ks.version
-		tx.record(place{db: tx.DB}, "flushdb")
+		tx.record(place{db: tx.DB}, EventFlush)
+	} else {
+		tx.notice(nil, EventFlush)
 	}
 }
 
@@ -161,8 +196,8 @@ func (tx *Tx) Swap(a, b uint8) {
 	if ks := tx.ks; a != b && ks.Stats(a).Keys+ks.Stats(b).Keys > 0 {
 		ks.databases[a], ks.databases[b] = ks.databases[b], ks.databases[a]
 		ks.flushed[a], ks.flushed[b] = ks.version, ks.version
-		tx.record(place{db: a}, "flushdb")
-		tx.record(place{db: b}, "flushdb")
+		tx.record(place{db: a}, EventFlush)
+		tx.record(place{db: b}, EventFlush)
 	}
 }
 
@@ -224,7 +259,7 @@ func (tx *Tx) remove(at place, event string) {
 }
 
 func (tx *Tx) record(at place, event string) {
-	tx.Changes = append(tx.Changes, Change{DB: at.db, Key: at.key, Event: event})
+	tx.Changes = append(tx.Changes, Change{DB: at.db, Key: at.key, Event: event, Version: tx.ks.version})
 }
 
 // expire attends to a key whose entry is due. It removes the key, or up to limit of its

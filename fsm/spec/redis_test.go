@@ -17,8 +17,8 @@ import (
 
 // lacking is what Redis 7.4 has and we do not. A container stands for all its subcommands.
 var lacking = strings.Fields(`
-	acl bgrewriteaof bgsave client|caching client|getredir client|no-evict client|no-touch client|pause
-	client|reply client|tracking client|trackinginfo client|unpause cluster|bumpepoch
+	acl bgrewriteaof bgsave client|no-evict client|no-touch client|pause
+	client|reply client|unpause cluster|bumpepoch
 	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat
 	debug dump eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
 	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor

@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/hub"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -21,6 +22,7 @@ type ClientStats struct {
 	Channels, Patterns, ShardedChannels int
 	Accepted, Rejected, Commands        int64
 	OutputBytes                         int64
+	Tracking                            hub.TrackingStats
 }
 
 // A Mode is the kind of Redis server that a port looks like.

@@ -91,6 +91,7 @@ func (a *Admin) clientsInfo(f *fields) {
 	f.number("connected_clients", int64(stats.Connected))
 	f.number("maxclients", int64(a.cluster.Settings().MaxClients))
 	f.number("blocked_clients", int64(stats.Blocked))
+	f.number("tracking_clients", int64(stats.Tracking.Clients))
 	f.number("pubsub_clients", int64(stats.Subscribed))
 }
 
@@ -127,6 +128,9 @@ func (a *Admin) statsInfo(f *fields) {
 	f.number("pubsub_channels", int64(stats.Channels))
 	f.number("pubsub_patterns", int64(stats.Patterns))
 	f.number("pubsubshard_channels", int64(stats.ShardedChannels))
+	f.number("tracking_total_keys", int64(stats.Tracking.Keys))
+	f.number("tracking_total_items", int64(stats.Tracking.Items))
+	f.number("tracking_total_prefixes", int64(stats.Tracking.Prefixes))
 }
 
 func (a *Admin) replicationInfo(f *fields) {

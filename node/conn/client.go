@@ -68,7 +68,8 @@ func (c *Conn) describe() string {
 			flags += "Pxb"[i : i+1]
 		}
 	}
-	if flags == "" {
+	trackingFlags, redirect := c.describeTracking()
+	if flags += trackingFlags; flags == "" {
 		flags = "N"
 	}
 	if s.last != nil {
@@ -76,11 +77,11 @@ func (c *Conn) describe() string {
 	}
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d "+
 		"multi=%d watch=%d qbuf=%d qbuf-free=%d argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d "+
-		"events=r cmd=%s user=default redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
+		"events=r cmd=%s user=default redir=%d resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), fd, s.name, time.Since(c.born)/time.Second, time.Since(s.active)/time.Second,
 		flags, s.db, len(c.topics[hub.Channel]), len(c.topics[hub.Pattern]), len(c.topics[hub.Sharded]),
 		s.queued, s.watched, s.input, s.inputSize-s.input, s.queuedBytes, output, s.inputSize+s.queuedBytes+output+c.topicBytes,
-		last, s.proto, s.libName, s.libVersion)
+		last, redirect, s.proto, s.libName, s.libVersion)
 }
 
 func (c *Conn) clientID([][]byte) error {

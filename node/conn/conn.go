@@ -53,6 +53,7 @@ type Conn struct {
 	mu         sync.Mutex
 	shown      shown
 	suspension *suspension // Set while the connection is blocked.
+	tracking   *tracking   // Nil while it is off. Only the connection's goroutine sets it.
 	pushes
 }
 
@@ -63,6 +64,7 @@ type session struct {
 	last        *spec.Command
 	transaction *transaction // Nil outside MULTI.
 	watches     watches
+	caching     bool // CLIENT CACHING has been given for the next command or transaction.
 }
 
 func newConn(s *Server, conn *net.TCPConn, id int64) *Conn {
@@ -94,6 +96,7 @@ func (c *Conn) serve() {
 
 func (c *Conn) end() {
 	_ = c.socket.Close()
+	c.stopTracking()
 	c.stopPushes()
 	c.leaveLargeSeat()
 	c.server.forget(c)
@@ -147,7 +150,7 @@ func (c *Conn) dispatch(args [][]byte) {
 		c.reject(errLoading)
 	default:
 		c.last = command
-		err = c.run(command, args)
+		err = c.runTracked(command, args)
 	}
 	if err != nil && is(args[0], "exec") {
 		c.abort(err)
@@ -195,7 +198,7 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 		err = c.enqueue(cmd, &request)
 	case command.Scope == spec.ScopeSlot && request.Slot != fsm.NoSlot && !command.MayBlock(args):
 		c.pipeline.Add(cmd, request)
-	case handlers[command.ID].join != nil && handlers[command.ID].join(c):
+	case handlers[command.ID].join != nil && handlers[command.ID].join(c, args):
 	default:
 		c.runPipeline() // Whatever has no key waits for all before it.
 		c.runAlone(cmd, request)
@@ -268,7 +271,7 @@ func (c *Conn) writeOutcome(o *route.Outcome) {
 type handler struct {
 	run func(c *Conn, args [][]byte) error
 	// join, if set, may put the command in the pipeline instead, and reports whether it has.
-	join            func(c *Conn) bool
+	join            func(c *Conn, args [][]byte) bool
 	neverQueued     bool // It runs at once, even after MULTI.
 	whileSubscribed bool // A RESP2 subscriber may use it.
 }

@@ -61,7 +61,7 @@ func (f *footprint) fits(size, args int) bool {
 func (t *transaction) doom() { t.doomed, t.cmds = true, nil }
 
 // begin starts a transaction, unless one has been.
-func (c *Conn) begin() bool {
+func (c *Conn) begin([][]byte) bool {
 	if c.transaction != nil {
 		return false
 	}
@@ -128,7 +128,7 @@ func (c *Conn) request() fsm.Request {
 }
 
 // execPlain adds the usual transaction, of data commands in one slot, to the pipeline.
-func (c *Conn) execPlain() bool {
+func (c *Conn) execPlain([][]byte) bool {
 	t := c.transaction
 	if t == nil || t.doomed || t.mixed || !t.keyed || (t.spans && !c.standalone) {
 		return false

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/flotilla-kv/flotilla/cluster"
-	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -15,8 +14,6 @@ import (
 )
 
 const (
-	// maxPushBytes is how far a subscriber may fall behind before it is dropped, as in Redis.
-	maxPushBytes = 32 << 20
 	// maxSubscriptionBytes bounds a connection's subscriptions, each counted as its name's
 	// length and subscriptionOverhead.
 	maxSubscriptionBytes = 256 << 20
@@ -95,17 +92,6 @@ func countSubscribers(kind hub.Kind) func(*Conn, [][]byte) error {
 	}
 }
 
-// pushes holds a connection's subscriptions, and the messages on their way to it. Publishers
-// only append to a buffer; a goroutine of the subscriber's own sends it.
-type pushes struct {
-	topics     [hub.Kinds]map[string]struct{}
-	topicBytes int
-	pushed     resp.Writer
-	held       bool // The connection is writing replies, which a push must not come between.
-	pushBell   signal.Bell
-	pushEnded  bool
-}
-
 func (c *Conn) subscribe(kind hub.Kind, names [][]byte) error {
 	if kind == hub.Sharded {
 		if err := c.pipeline.Locate(slots.Of(names[0])); err != nil {
@@ -120,10 +106,6 @@ func (c *Conn) subscribe(kind hub.Kind, names [][]byte) error {
 	if c.topicBytes+size > maxSubscriptionBytes {
 		c.mu.Unlock()
 		return errSubscriptions
-	}
-	if c.pushBell == nil {
-		c.pushBell, c.held, c.pushed.Proto = signal.NewBell(), true, c.out.Proto
-		c.server.tasks.Go(c.sendPushes)
 	}
 	if c.topics[kind] == nil {
 		c.topics[kind] = map[string]struct{}{}
@@ -217,13 +199,7 @@ func (c *Conn) unsubscribeAll() {
 func (c *Conn) Deliver(kind hub.Kind, pattern []byte, m *commands.Message) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pushEnded {
-		return
-	}
-	if len(c.pushed.Buf)+c.outbox.Queued() > maxPushBytes {
-		c.server.log.Warn("closing a subscriber that has fallen too far behind", "client", c.socket.RemoteAddr())
-		c.pushEnded, c.pushed.Buf = true, nil
-		go c.socket.Close() // It may wait for a read, and the publisher must not.
+	if !c.mayPush() {
 		return
 	}
 	if kind == hub.Pattern {
@@ -236,60 +212,7 @@ func (c *Conn) Deliver(kind hub.Kind, pattern []byte, m *commands.Message) {
 	}
 	c.pushed.Bulk(m.Channel)
 	c.pushed.Bulk(m.Payload)
-	c.pushBell.Ring()
-}
-
-func (c *Conn) sendPushes() {
-	for ended := false; !ended; {
-		<-c.pushBell
-		c.mu.Lock()
-		if ended = c.pushEnded; !c.held {
-			_, _ = c.outbox.Send(c.pushed.Buf) // The reader notices a broken connection.
-			if c.pushed.Truncate(0); cap(c.pushed.Buf) > sendBytes {
-				c.pushed.Buf = nil
-			}
-		}
-		c.mu.Unlock()
-	}
-}
-
-// movePushes puts the waiting messages before the next reply, unless that is inside EXEC's.
-// The caller holds c.mu.
-func (c *Conn) movePushes() {
-	if c.transaction == nil && len(c.pushed.Buf) > 0 {
-		c.out.Raw(c.pushed.Buf)
-		if c.pushed.Truncate(0); cap(c.pushed.Buf) > sendBytes {
-			c.pushed.Buf = nil
-		}
-	}
-}
-
-// holdPushes keeps later messages back, and lets no reply overtake the earlier ones. It is
-// called between replies.
-func (c *Conn) holdPushes() {
-	c.updatePushes(func() {
-		c.held = true
-		c.movePushes()
-	})
-}
-
-func (c *Conn) releasePushes() { c.updatePushes(func() { c.held = false }) }
-
-func (c *Conn) stopPushes() {
-	c.unsubscribeAll()
-	c.updatePushes(func() { c.pushEnded = true })
-}
-
-// updatePushes changes the state of a connection that has ever subscribed.
-func (c *Conn) updatePushes(change func()) {
-	if c.pushBell == nil { // Only this goroutine sets it.
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if change(); c.pushEnded || (!c.held && len(c.pushed.Buf) > 0) {
-		c.pushBell.Ring()
-	}
+	c.ringPushes()
 }
 
 // followShardedChannels ends the subscriptions to sharded channels whose slots another node
@@ -321,7 +244,7 @@ func (c *Conn) Evicted(kind hub.Kind, name string) {
 	defer c.mu.Unlock()
 	if c.forgetTopic(kind, name) {
 		c.confirm(&c.pushed, kind, "unsubscribe", []byte(name))
-		c.pushBell.Ring()
+		c.ringPushes()
 	}
 }
 

@@ -151,6 +151,7 @@ func (s *Server) Stats() admin.ClientStats {
 		}
 		c.mu.Unlock()
 	}
+	stats.Tracking = s.hub.TrackingStats()
 	stats.Channels, stats.Patterns, stats.ShardedChannels = s.hub.Topics(hub.Channel), s.hub.Topics(hub.Pattern), s.hub.Topics(hub.Sharded)
 	return stats
 }

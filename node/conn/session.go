@@ -62,6 +62,7 @@ func (c *Conn) quit([][]byte) error {
 }
 
 func (c *Conn) reset([][]byte) error {
+	c.stopTracking()
 	c.unsubscribeAll()
 	c.session = session{last: c.last}
 	c.setProto(resp.RESP2)

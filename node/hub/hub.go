@@ -1,4 +1,5 @@
-// Package hub delivers published messages to subscribers, on this node and on all others.
+// Package hub delivers what requests bring about, on this node and on all others: published
+// messages, keyspace notifications, and invalidations of what clients have cached.
 package hub
 
 import (
@@ -8,6 +9,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/glob"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 // maxMatchSteps bounds the work of matching one pattern with one channel. Past it, which takes
@@ -35,7 +37,10 @@ type Subscriber interface {
 
 // A Hub holds a node's subscriptions.
 type Hub struct {
-	relay *relay
+	relay    *relay
+	settings *settings.Current
+	tracker  tracker
+	feeds    feeds
 
 	mu     sync.RWMutex
 	topics [Kinds]map[string]*topic
@@ -83,10 +88,10 @@ func (h *Hub) Evict(kind Kind, name string) {
 }
 
 // Publish delivers a message here and, unless it is sharded, sends it to every other node. It
-// does not block, and returns the number of deliveries here.
+// does not block, and returns the number of deliveries here. The caller must go on to Throttle.
 func (h *Hub) Publish(m commands.Message) int {
 	if !m.Sharded {
-		h.relay.add(&m)
+		h.relay.add(&m, true)
 	}
 	return h.deliver(&m)
 }

@@ -8,16 +8,20 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 const (
 	frameBytes = 64 << 10
-	// maxBacklogBytes is how much may wait to be sent to other nodes before publishers must.
-	maxBacklogBytes = 8 << 20
+	// Clients that publish wait while throttleBytes are still to be passed to the links, which
+	// never takes long. Shards cannot wait, so their messages are dropped at maxBacklogBytes.
+	throttleBytes   = 8 << 20
+	maxBacklogBytes = 60 << 20
 )
 
 // A relay sends messages to every other node, in order, many to a frame. A frame is a list of
-// channels and payloads. As in Redis, a node that is cut off misses what is sent meanwhile.
+// channels and payloads. As in Redis, a node that is cut off, or too far behind, misses
+// what is sent meanwhile.
 type relay struct {
 	network *peer.Network
 	work    signal.Bell
@@ -30,9 +34,10 @@ type relay struct {
 }
 
 // New returns a hub that shares messages with the other nodes of the network, once it is Run.
-func New(network *peer.Network) *Hub {
-	h := &Hub{relay: &relay{network: network, work: signal.NewBell()}}
+func New(network *peer.Network, current *settings.Current) *Hub {
+	h := &Hub{settings: current, relay: &relay{network: network, work: signal.NewBell()}}
 	h.relay.room.L = &h.relay.mu
+	h.feeds.start(network, &h.tracker)
 	network.Handle(peer.KindPublish, func(payload []byte, _ peer.Replier) {
 		for r := codec.NewReader(payload); r.More(); {
 			if m := (commands.Message{Channel: r.Bytes(), Payload: r.Bytes()}); r.Err() == nil {
@@ -43,10 +48,14 @@ func New(network *peer.Network) *Hub {
 	return h
 }
 
-func (r *relay) add(m *commands.Message) {
+// add queues a message. One whose sender will not Throttle is dropped if there is no room.
+func (r *relay) add(m *commands.Message, throttled bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	size := len(m.Channel) + len(m.Payload) + 8
+	if !throttled && r.backlog+size > maxBacklogBytes {
+		return
+	}
 	if len(r.frames) == 0 || len(r.frames[len(r.frames)-1].Buf) > frameBytes {
 		r.frames = append(r.frames, peer.NewFrame(size))
 	}
@@ -57,12 +66,12 @@ func (r *relay) add(m *commands.Message) {
 	r.work.Ring()
 }
 
-// Throttle waits while the other nodes are far behind. A client that has published calls it.
+// Throttle waits while the relay has a large backlog. A client that has published calls it.
 func (h *Hub) Throttle() {
 	r := h.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for r.backlog > maxBacklogBytes && !r.stopped {
+	for r.backlog > throttleBytes && !r.stopped {
 		r.room.Wait()
 	}
 }

@@ -39,6 +39,9 @@ type Outcome struct {
 // A Pipeline gathers a connection's requests and runs them together: a batch for each shard,
 // all in flight at once. It is for one goroutine.
 type Pipeline struct {
+	// Author is given to each batch. See shard.Batch.
+	Author int64
+
 	cluster *cluster.Cluster
 	wide    bool // It forwards, and never redirects.
 	steps   []step
@@ -224,6 +227,7 @@ func (p *Pipeline) laneOf(route *cluster.Route) *lane {
 	}
 	l := p.lanes[p.active]
 	p.active++
+	l.batch.Author = p.Author
 	if l.route = route; route.Ready() {
 		l.server = route.Local
 	} else if !p.wide {

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
 
@@ -149,6 +150,16 @@ func list(field func(*Values) *[]string) kind {
 	}, func(words []string) string { return strings.Join(words, " ") })
 	k.isList = true
 	return k
+}
+
+func eventClasses(field func(*Values) *keyspace.Classes) kind {
+	return newKind("letters", "", field, func(text string) (keyspace.Classes, error) {
+		classes, ok := keyspace.ParseClasses(text)
+		if !ok {
+			return 0, resp.Error("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.")
+		}
+		return classes, nil
+	}, keyspace.Classes.String)
 }
 
 // An option is one of a choice. Of those that share a value, the first is canonical.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -33,6 +34,8 @@ type Values struct {
 
 	ReplaceAfter       time.Duration
 	Timeout, KeepAlive time.Duration
+	Events             keyspace.Classes
+	TrackedKeys        int
 	// Thresholds reach a shard's replicas through its log. Their Seed means nothing.
 	Thresholds value.Config
 }
@@ -87,6 +90,10 @@ var table = []*Setting{
 		kind: seconds(func(v *Values) *time.Duration { return &v.Timeout })},
 	{Name: "tcp-keepalive", Scope: Cluster, Default: "300", Help: "Silence after which TCP probes a client that connects from now on. 0 is never",
 		kind: seconds(func(v *Values) *time.Duration { return &v.KeepAlive })},
+	{Name: "notify-keyspace-events", Scope: Cluster, Help: "Classes of keyspace events that are published, in Redis's letters",
+		kind: eventClasses(func(v *Values) *keyspace.Classes { return &v.Events })},
+	{Name: "tracking-table-max-keys", Scope: Cluster, Default: "1000000", Help: "Most keys that a node tracks for its clients' caches. 0 is as many as fit",
+		kind: integer(func(v *Values) *int { return &v.TrackedKeys }, 0, math.MaxInt)},
 
 	{Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Scope: Cluster, Default: "512",
 		Help: "Most fields of a compact hash",
@@ -122,7 +129,6 @@ var table = []*Setting{
 	{Name: "cluster-enabled", Scope: Constant, Default: "yes", Help: "A node is always part of a cluster"},
 	{Name: "cluster-require-full-coverage", Scope: Constant, Default: "no", Help: "A shard serves whether or not the others do"},
 	{Name: "maxmemory-policy", Scope: Constant, Default: "noeviction", Help: "A full node refuses writes"},
-	{Name: "notify-keyspace-events", Scope: Constant, Help: "No events are published"},
 	{Name: "proto-max-bulk-len", Scope: Constant, Default: "50331648", Help: "Largest request"},
 }
 

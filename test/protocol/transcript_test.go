@@ -34,6 +34,7 @@ var masks = []struct {
 	{regexp.MustCompile(`[0-9a-f]{40}`), "?"},
 	{regexp.MustCompile(`:\d+@\d+ (\S+) - \d+ \d+ \d+`), ":?@? $1 - ? ? ?"},
 	{regexp.MustCompile(`(\\nid|\bid|l?addr|fd|age|idle|qbuf|qbuf-free|[a-z]+-mem|rbs|rbp|obl|oll|omem)=[\d.:]+`), "$1=?"},
+	{regexp.MustCompile(`(redir=|\$redirect :|redir-broken :)[1-9]\d*`), "$1?"},
 	{regexp.MustCompile(`(_epoch):\d+`), "$1:?"},
 }
 

@@ -116,6 +116,7 @@ func (c *Cluster) open() (err error) {
 	peer.HandleJSON(c.network, peer.KindDigest, c.serveDigest)
 	peer.HandleJSON(c.network, peer.KindAmend, c.serveAmend)
 	peer.HandleJSON(c.network, peer.KindAwait, c.serveAwait)
+	peer.HandleJSON(c.network, peer.KindMoved, c.serveMoved)
 	c.network.Handle(peer.KindStep, c.serveStep)
 	peer.HandleJSON(c.network, peer.KindFence, c.serveFence)
 	peer.HandleJSON(c.network, peer.KindFacts, c.serveFacts)

@@ -2,12 +2,16 @@ package cluster
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/failpoint"
+	"github.com/flotilla-kv/flotilla/fsm/codec"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
@@ -35,14 +39,32 @@ type Route struct {
 // A handover is a move that this node knows to be over before the control group does. Clients
 // must not wait for that: it takes a while, and the control group may be down.
 type handover struct {
-	to    uint32
-	slots slots.Ranges
+	Move  uint64       `json:"move"`
+	To    uint32       `json:"to"`
+	Slots slots.Ranges `json:"slots"`
 }
 
-func (c *Cluster) noteHandover(move uint64, h handover) {
+// announceHandover tells every node, or those without a copy of the target would send clients by
+// way of the source. One that misses it has it from the control group later.
+func (c *Cluster) announceHandover(h handover) {
+	message, _ := json.Marshal(h) // It holds only numbers.
+	c.network.TellAll(peer.KindMoved, message)
+	c.noteHandover(h)
+}
+
+func (c *Cluster) serveMoved(_ context.Context, h handover) (struct{}, error) {
+	if !h.Slots.Valid() {
+		return struct{}{}, codec.ErrCorrupt
+	}
+	c.noteHandover(h)
+	return struct{}{}, nil
+}
+
+func (c *Cluster) noteHandover(h handover) {
+	failpoint.Reach("handover@" + c.network.SelfAddr())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.handovers[move] = h
+	c.handovers[h.Move] = h
 	if layout := c.Layout(); layout.Routes != nil {
 		c.setLayout(layout.State, layout.replicas)
 	}
@@ -52,6 +74,8 @@ func (c *Cluster) noteHandover(move uint64, h handover) {
 func (c *Cluster) setLayout(state *control.State, replicas map[uint64]*replica) {
 	maps.DeleteFunc(c.handovers, func(move uint64, _ handover) bool { return move < state.NextMove && runningJob(state, move) == nil })
 	moves := slices.Sorted(maps.Keys(c.handovers))
+	// News of a handover may come before the state that has its target.
+	moves = slices.DeleteFunc(moves, func(move uint64) bool { return state.Shard(c.handovers[move].To) == nil })
 	l := &Layout{State: state, replicas: replicas}
 	for i := range state.Shards {
 		route := Route{Shard: &state.Shards[i], Slots: state.Shards[i].Slots}
@@ -59,10 +83,10 @@ func (c *Cluster) setLayout(state *control.State, replicas map[uint64]*replica) 
 			route.Local, l.local = r.shard, append(l.local, r.shard)
 		}
 		for _, move := range moves {
-			if h := c.handovers[move]; h.to == route.ID {
-				route.Slots = route.Slots.With(h.slots)
+			if h := c.handovers[move]; h.To == route.ID {
+				route.Slots = route.Slots.With(h.Slots)
 			} else {
-				route.Slots = route.Slots.Without(h.slots)
+				route.Slots = route.Slots.Without(h.Slots)
 			}
 		}
 		l.Routes = append(l.Routes, route)
@@ -120,6 +144,10 @@ func (c *Cluster) Term(r *Route) uint64 { return c.gossip.Leader(r.ID).Term }
 
 // Redirect returns the address of another node that leads a shard, or "" if there is none
 // that is worth sending a client to.
+//
+// Redirects must not go in circles, as clients follow only a few. So a leader is named only once
+// it has said itself that it is ready. It has then applied every handover to its shard, and knows
+// of no earlier leader, so it serves the client, holds it, or sends it on to something later.
 func (c *Cluster) Redirect(r *Route) string {
 	hint := c.gossip.Leader(r.ID)
 	if r.On(hint.Node) == nil || hint.Node == c.self || !c.network.Reachable(hint.Node) {
@@ -129,24 +157,7 @@ func (c *Cluster) Redirect(r *Route) string {
 	if r.Local != nil && (r.Local.Group.Term() > hint.Term || r.Local.Group.LeaderLost()) {
 		return ""
 	}
-	if c.mayHaveAccepted(r) {
-		return ""
-	}
 	return c.network.AddrOf(hint.Node)
-}
-
-// mayHaveAccepted reports whether slots of a shard are moving to one that is electing a leader,
-// with a replica here. That replica may lead next without having applied the handover yet, and
-// the source would send clients straight back.
-func (c *Cluster) mayHaveAccepted(source *Route) bool {
-	layout := c.Layout()
-	for _, move := range layout.State.RunningMoves() {
-		target := layout.Route(move.To)
-		if move.From == source.ID && target != nil && target.Local != nil && target.Local.Group.Term() > c.gossip.Leader(target.ID).Term {
-			return true
-		}
-	}
-	return false
 }
 
 // Led returns the routes of the shards that clients are told this node leads.

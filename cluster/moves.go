@@ -139,7 +139,7 @@ func (m *mover) advance(ctx context.Context) error {
 		return err
 	}
 	m.reached("accepted")
-	m.noteHandover(m.move.ID, handover{to: m.move.To, slots: m.move.Slots})
+	m.announceHandover(handover{Move: m.move.ID, To: m.move.To, Slots: m.move.Slots})
 	return nil
 }
 

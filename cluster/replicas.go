@@ -13,6 +13,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/persistence"
@@ -47,6 +48,7 @@ func (c *Cluster) followStates(ctx context.Context) {
 	for {
 		select {
 		case <-c.adopted:
+			failpoint.Reach("state@" + c.network.SelfAddr())
 			if err := c.follow(c.state.Load()); err != nil {
 				c.cfg.Failed(err)
 			}
@@ -121,8 +123,8 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 	id := s.ID
 	cfg.Log = c.log.With("shard", id)
 	cfg.OnLeader = func(leader group.Member, term uint64) {
-		c.gossip.SetLeader(id, peer.Leader{Node: leader.Node, Term: term})
-		if leader == self {
+		if leader == self { // A follower hears from a leader before that is ready. See Redirect.
+			c.gossip.SetLeader(id, peer.Leader{Node: leader.Node, Term: term})
 			cfg.Log.Info("leading", "term", term)
 		}
 	}
@@ -131,7 +133,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 		Headroom: func() int64 { return c.Settings().MaxMemory - c.DataBytes() },
 		Listener: c.cfg.Listener, Changed: c.network.Changed.Raise,
 		Thresholds: func() value.Config { return c.Settings().Thresholds },
-		Accepted:   func(m fsm.Move) { c.noteHandover(m.ID, handover{to: id, slots: m.Slots}) },
+		Accepted:   func(m fsm.Move) { c.noteHandover(handover{Move: m.ID, To: id, Slots: m.Slots}) },
 	})
 	if err != nil {
 		return nil, err

@@ -34,6 +34,7 @@ const (
 	KindFacts   // What only a shard's leader knows.
 	KindAmend   // An edit of the state, for the control group's leader.
 	KindAwait   // Waits until a node acts on a version of the state.
+	KindMoved   // Slots have gone to another shard.
 )
 
 // The kinds of streams, each of which is a connection of its own.

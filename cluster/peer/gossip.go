@@ -22,7 +22,7 @@ const (
 	rejoinInterval = 250 * time.Millisecond
 )
 
-// A Leader says which node led a shard in a term. It is a hint: Raft decides.
+// A Leader says which node led a shard in a term, and was ready to serve it. It is a hint: Raft decides.
 type Leader struct {
 	Node NodeID `json:"node"`
 	Term uint64 `json:"term"`
@@ -72,6 +72,7 @@ func (n *Network) StartGossip() (*Gossip, error) {
 	var ctx context.Context
 	ctx, g.stop = context.WithCancel(n.ctx)
 	g.tasks.Go(func() { g.rejoin(ctx) })
+	g.tasks.Go(func() { g.brief(ctx) })
 	return g, nil
 }
 
@@ -87,6 +88,24 @@ func (g *Gossip) rejoin(ctx context.Context) {
 		}
 		select {
 		case <-ticks:
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// brief sends the leaders over each link that comes up, as its peer may have missed news of them.
+func (g *Gossip) brief(ctx context.Context) {
+	for briefed := map[NodeID]time.Time{}; ; {
+		changed, up := g.network.Changed.Next(), map[NodeID]time.Time{}
+		for _, link := range g.network.LinkStats() {
+			if up[link.Node] = link.Since; !link.Since.Equal(briefed[link.Node]) {
+				g.network.Link(link.Node).tell(kindLeaders, gossipDelegate{g}.LocalState(false))
+			}
+		}
+		briefed = up
+		select {
 		case <-changed:
 		case <-ctx.Done():
 			return
@@ -140,19 +159,22 @@ func (g *Gossip) SetLeader(shard uint32, leader Leader) {
 		g.news.QueueBroadcast(leaderNews{shard, message})
 		g.network.Changed.Raise()
 		if leader.Node == g.network.self {
-			g.tellAll(message)
+			g.network.TellAll(kindLeaders, message) // Requests wait for it, and gossip is slow.
 		}
 	}
 }
 
-// tellAll sends news over every link. Until gossip had spread it, nodes without a copy of the
-// shard would send clients by way of the last leader.
-func (g *Gossip) tellAll(message []byte) {
+// TellAll sends a message to every peer whose link is up, and waits for none.
+func (n *Network) TellAll(kind Kind, message []byte) {
+	for _, link := range n.Links() {
+		link.tell(kind, message)
+	}
+}
+
+func (l *Link) tell(kind Kind, message []byte) {
 	frame := NewFrame(len(message))
 	frame.Buf = append(frame.Buf, message...)
-	for _, link := range g.network.Links() {
-		link.Go(kindLeaders, frame, func([]byte, error) {})
-	}
+	l.Go(kind, frame, func([]byte, error) {})
 }
 
 type leaderNews struct {

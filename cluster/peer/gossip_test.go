@@ -67,3 +67,14 @@ func TestNewPeerIsNotDeadForLongerThanItHasBeenAPeer(t *testing.T) {
 		require.LessOrEqual(t, dead, time.Since(admitted), node)
 	}
 }
+
+func TestLeadersAreSentOverALinkThatComesUp(t *testing.T) {
+	t.Parallel()
+	a, _ := startGossip(t, "a")
+	a.SetLeader(7, Leader{Node: "a", Term: 5})
+	b, told := listen(t, "b", "c"), make(chan string, 1) // It does not gossip.
+	b.Handle(kindLeaders, func(message []byte, _ Replier) { told <- string(message) })
+	link(t, a.network, b)
+	eventually(t, "the leaders", func() bool { return len(told) > 0 })
+	require.JSONEq(t, `{"7": {"node": "a", "term": 5}}`, <-told)
+}

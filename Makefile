@@ -7,7 +7,7 @@ export REDIS74_BIN ?= $(TOOLS)/redis-7.4.7/bin
 export REDIS88_BIN ?= $(TOOLS)/redis-8.8.0/bin
 REDIS := $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server
 
-.PHONY: build run test test-redis test-long lint bench tools
+.PHONY: build run test test-redis test-long fuzz soak lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -28,6 +28,19 @@ test-redis: $(REDIS)
 test-long:
 	go test ./test/cluster -run AreKilled -kills 50
 	go test ./test/reshard -long
+
+# Runs every fuzz target in turn. An input that fails is saved in its package's testdata/fuzz.
+FUZZTIME ?= 30s
+fuzz:
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' ./[a-z]* | sort | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $${file%/*}"; \
+		go test $${file%/*} -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit; \
+	done
+
+# Fails if memory, goroutines, open files or disk use grow while connections come and go. Needs Linux.
+DURATION ?= 20m
+soak:
+	go run ./test/soak -duration $(DURATION)
 
 lint: $(GOLANGCI_LINT)
 	go mod tidy -diff

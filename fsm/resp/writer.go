@@ -162,13 +162,25 @@ func (w *Writer) BulkFrom(n int, fill func(dst []byte)) {
 }
 
 // Verbatim writes text meant for people, which RESP2 shows as a binary string.
-func (w *Writer) Verbatim(text string) {
+func (w *Writer) Verbatim(text string) { w.VerbatimAs("txt", text) }
+
+// VerbatimAs is Verbatim for a format that is named by three bytes.
+func (w *Writer) VerbatimAs(format, text string) {
 	if w.Proto != RESP3 {
 		w.BulkString(text)
 	} else if w.fits(len(text)) {
 		at := len(w.Buf)
-		w.Buf = redcon.AppendBulkString(w.Buf, "txt:"+text)
+		w.Buf = redcon.AppendBulkString(w.Buf, format+":"+text)
 		w.Buf[at] = '='
+	}
+}
+
+// BigNumber writes an integer of any size, which RESP2 shows as a binary string.
+func (w *Writer) BigNumber(digits string) {
+	if w.Proto != RESP3 {
+		w.BulkString(digits)
+	} else if w.fits(len(digits)) {
+		w.Buf = append(append(append(w.Buf, '('), digits...), '\r', '\n')
 	}
 }
 

@@ -33,6 +33,7 @@ var layers = []string{
 	"node/settings",
 	"fsm/fsmtest",
 	"fsm", "fsm/commands", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
+	"fsm/lua", "fsm/lua/lib", "fsm/lua/vm", "fsm/lua/portable",
 	"persistence", "failpoint", "persistence/rdb",
 	"fsm/codec", "fsm/spec", "fsm/resp", "fsm/glob", "client/api", "slots",
 }

@@ -125,7 +125,7 @@ func onEveryLiveNode[Request any](ctx context.Context, c *Cluster, kind peer.Kin
 				select {
 				case <-time.After(leaderlessPause):
 				case <-ctx.Done():
-					return resp.Error(fmt.Sprintf("UNCERTAIN the change is stored, but %s has not confirmed that it is in force", c.addrOf(&node)))
+					return resp.Error(fmt.Sprintf("UNCERTAIN the change is stored, but %s has not confirmed that it is in force", c.AddrOf(&node)))
 				}
 			}
 		})
@@ -142,6 +142,6 @@ func (c *Cluster) isLive(ctx context.Context, node *control.Node) bool {
 	if c.gossip.DeadFor(node.ID) > 0 {
 		return false
 	}
-	g, err := c.greet(ctx, c.addrOf(node), knock{})
+	g, err := c.greet(ctx, c.AddrOf(node), knock{})
 	return err == nil && g.Node.ID == node.ID && g.Running
 }

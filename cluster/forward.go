@@ -17,7 +17,7 @@ const (
 	// welcomeTimeout is how long a leader may take to accept a session, or to answer a question.
 	welcomeTimeout = time.Second
 	redialPause    = 5 * time.Millisecond
-	// watchInterval is how often a session looks whether its leader has gone silent.
+	// watchInterval is how often While looks for what changes with time alone, such as a silence.
 	watchInterval = 50 * time.Millisecond
 	// fenceTimeout bounds one try at a fence. A leader that hangs is replaced meanwhile.
 	fenceTimeout = 250 * time.Millisecond
@@ -84,7 +84,7 @@ func (c *Cluster) forward(id uint32) {
 	fw.current[id] = f
 	fw.mu.Unlock()
 	c.network.Changed.Raise()
-	c.while(f.Ended(), func() bool { return c.stillLeads(route, leader) })
+	c.While(f.Ended(), func() bool { return c.stillLeads(route, leader) })
 	f.End()
 }
 
@@ -100,8 +100,17 @@ func (c *Cluster) stillLeads(route *Route, leader peer.Leader) bool {
 	return !silent && c.network.Reachable(leader.Node)
 }
 
-// while returns once a condition of the cluster has stopped holding, or done is closed.
-func (c *Cluster) while(done <-chan struct{}, holds func() bool) {
+// LiveLeader returns a shard's last known leader, and whether this node can vouch for it.
+func (c *Cluster) LiveLeader(route *Route) (leader peer.Leader, alive bool) {
+	if leader = c.gossip.Leader(route.ID); leader.Node != c.self {
+		return leader, c.stillLeads(route, leader)
+	}
+	// A later term means a handover or an election, whose winner is about to be known.
+	return leader, route.Local != nil && (route.Local.Group.Term() > leader.Term || route.Ready()) && route.Local.Group.ReachesMajority()
+}
+
+// While returns once a condition of the cluster has stopped holding, or done is closed.
+func (c *Cluster) While(done <-chan struct{}, holds func() bool) {
 	for ticks := time.Tick(watchInterval); ; {
 		changed := c.Changed()
 		if !holds() {
@@ -124,7 +133,7 @@ func (c *Cluster) dialLeader(route *Route, leader peer.Leader, session shard.Ses
 	ctx, cancel := context.WithTimeout(c.ctx, welcomeTimeout)
 	defer cancel()
 	c.tasks.Go(func() {
-		c.while(ctx.Done(), func() bool { return c.stillLeads(route, leader) })
+		c.While(ctx.Done(), func() bool { return c.stillLeads(route, leader) })
 		cancel()
 	})
 	conn, err := c.network.Link(leader.Node).Dial(ctx, peer.StreamForward)
@@ -154,7 +163,7 @@ func (c *Cluster) serveForwarded(conn *net.TCPConn) {
 	line, served := c.network.NewLine(conn), make(chan struct{})
 	var watch sync.WaitGroup
 	watch.Go(func() { // The waiters of a node that is cut off must not go on taking jobs.
-		c.while(served, func() bool { return c.network.Reachable(h.From) })
+		c.While(served, func() bool { return c.network.Reachable(h.From) })
 		line.Close()
 	})
 	route.Local.Serve(h.Session, line, func() { line.Send(peer.NewFrame(0)) })

@@ -60,7 +60,11 @@ type terms struct {
 type founder struct{ terms atomic.Pointer[terms] }
 
 func (c *Cluster) selfNode() control.Node {
-	return control.Node{ID: c.self, Addr: c.network.SelfAddr(), Zone: c.started.Zone, Given: c.cfg.Given}
+	return control.Node{ID: c.self, Addr: c.network.SelfAddr(), Zone: c.started.Zone, Ports: c.ports(), Given: c.cfg.Given}
+}
+
+func (c *Cluster) ports() control.Ports {
+	return control.Ports{Standalone: c.started.StandalonePort, Sentinel: c.started.SentinelPort}
 }
 
 // findCluster loads the cluster's state from the folder, or else joins or founds a cluster.

@@ -197,7 +197,7 @@ func (c *Cluster) Masters() (masters []Master, known bool) {
 		held[leader].Add(layout.Routes[i].Slots...)
 	}
 	for _, node := range layout.State.Nodes {
-		m := Master{ID: node.ID, Addr: c.addrOf(&node), Up: c.network.Reachable(node.ID)}
+		m := Master{ID: node.ID, Addr: c.AddrOf(&node), Up: c.network.Reachable(node.ID)}
 		if set := held[node.ID]; set != nil {
 			m.Slots = set.Ranges()
 		}
@@ -208,7 +208,8 @@ func (c *Cluster) Masters() (masters []Master, known bool) {
 	return masters, known
 }
 
-func (c *Cluster) addrOf(node *control.Node) string {
+// AddrOf returns a node's client address.
+func (c *Cluster) AddrOf(node *control.Node) string {
 	if addr := c.network.AddrOf(node.ID); addr != "" {
 		return addr
 	}

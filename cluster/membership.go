@@ -37,7 +37,7 @@ func (c *Cluster) keepInTouch(ctx context.Context) {
 		addrs := slices.Clone(c.started.Join)
 		for _, node := range state.Nodes {
 			if node.ID != c.self && c.network.Reachable(node.ID) {
-				addrs = append(addrs, c.addrOf(&node))
+				addrs = append(addrs, c.AddrOf(&node))
 			}
 		}
 		for _, addr := range slices.Backward(addrs) {

@@ -17,7 +17,7 @@ func (c *Cluster) Status(ctx context.Context) api.Status {
 	s := summary{state: state, observed: c.observe(ctx, state), nodes: map[peer.NodeID]*api.Node{}}
 	s.status = api.Status{Cluster: state.Cluster, Problems: []string{}, Nodes: make([]api.Node, len(state.Nodes))}
 	for i, node := range state.Nodes {
-		s.addNode(&s.status.Nodes[i], &node, c.addrOf(&node))
+		s.addNode(&s.status.Nodes[i], &node, c.AddrOf(&node))
 	}
 	s.status.Control, _ = s.group("the control group", &state.Control)
 	for i := range layout.Routes {

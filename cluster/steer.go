@@ -182,7 +182,7 @@ func (c *Cluster) report() control.Report {
 	layout := c.Layout()
 	report := control.Report{
 		Addr: c.network.SelfAddr(), Zone: c.started.Zone, Version: layout.State.Version, Retiring: c.host.Retiring(),
-		Given: c.cfg.Given, Replicas: map[uint64]control.ReplicaReport{},
+		Ports: c.ports(), Given: c.cfg.Given, Replicas: map[uint64]control.ReplicaReport{},
 	}
 	for number, r := range layout.replicas {
 		entry := control.ReplicaReport{Status: r.group.Status()}

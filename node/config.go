@@ -44,6 +44,10 @@ func complete(cfg *settings.Values) (err error) {
 		return errors.New("--dir must name the node's data folder")
 	case cfg.Bind == "":
 		return errors.New("--bind must name an address")
+	case cfg.SentinelPort != 0 && cfg.StandalonePort == 0:
+		return errors.New("--sentinel-port needs --standalone-port, which is the address that it gives to clients")
+	case cfg.SentinelName == "" || strings.ContainsFunc(cfg.SentinelName, unprintable):
+		return errors.New("--sentinel-name must be ASCII characters, without spaces")
 	case len(cfg.Zone) > maxZoneBytes || strings.ContainsFunc(cfg.Zone, unprintable):
 		return fmt.Errorf("--zone must be at most %d ASCII characters, without spaces", maxZoneBytes)
 	}

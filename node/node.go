@@ -68,15 +68,9 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 	tasks.Go(func() { messages.Run(background) })
 	tasks.Go(func() { paceCollector(background) })
 
-	clients, err := conn.Listen(bind, messages, current, log)
+	clients, err := conn.Listen(messages, current, log)
 	if err != nil {
-		return fmt.Errorf("client port: %w", err)
-	}
-	if cfg.StandalonePort != 0 {
-		if err := clients.Open(net.JoinHostPort(cfg.Bind, strconv.Itoa(cfg.StandalonePort)), admin.StandaloneMode); err != nil {
-			clients.Close()
-			return fmt.Errorf("standalone port: %w", err)
-		}
+		return err
 	}
 	if !clients.Addr().IP.IsLoopback() {
 		log.Warn("both ports are open to the network, and neither asks for a password", "bind", cfg.Bind)
@@ -93,7 +87,11 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 		return err
 	}
 	tasks.Go(func() { messages.Follow(background, c) })
-	clients.Attach(c, admin.New(ctx, c, clients.Stats))
+	answers := admin.New(ctx, c, clients.Stats)
+	clients.Attach(c, answers)
+	if cfg.SentinelPort != 0 {
+		tasks.Go(func() { answers.PublishSentinelEvents(background, clients.SentinelEvents.Announce) })
+	}
 	takeLinks()
 	log.Info("serving", "addr", cfg.Announce, "node", network.Self().Short(), "cluster", c.Layout().State.Cluster[:8])
 

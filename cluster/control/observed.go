@@ -19,6 +19,7 @@ type Report struct {
 	Retiring bool   `json:"retiring"` // It is about to stop.
 	// Given are the changeable settings that its file and flags give.
 	Given settings.Texts `json:"given,omitempty"`
+	Ports
 	// Replicas are those that it runs, by number.
 	Replicas map[uint64]ReplicaReport `json:"replicas"`
 }

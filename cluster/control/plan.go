@@ -55,7 +55,7 @@ func ifChanged(state, next *State) *State {
 func (s *State) followNodes(o *Observed) {
 	for i := range s.Nodes {
 		if report, answered := o.Reports[s.Nodes[i].ID]; answered {
-			s.Nodes[i].Addr, s.Nodes[i].Zone = report.Addr, report.Zone
+			s.Nodes[i].Addr, s.Nodes[i].Zone, s.Nodes[i].Ports = report.Addr, report.Zone, report.Ports
 			s.followEdits(&s.Nodes[i], report.Given)
 		}
 	}

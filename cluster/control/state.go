@@ -55,12 +55,19 @@ type Node struct {
 	ID   peer.NodeID `json:"id"`
 	Addr string      `json:"addr"` // The client address.
 	Zone string      `json:"zone,omitempty"`
+	Ports
 	// Leaving means that its replicas are being moved away, after which it is forgotten.
 	Leaving bool `json:"leaving,omitempty"`
 	// Given are the changeable settings that its file and flags gave at its last start.
 	Given settings.Texts `json:"given,omitempty"`
 	// Own names those of them that are for it alone, and were edited after the last CONFIG SET.
 	Own []string `json:"own,omitempty"`
+}
+
+// Ports are a node's optional ports, on the host of its client address. Zero means none.
+type Ports struct {
+	Standalone int `json:"standalone_port,omitempty"`
+	Sentinel   int `json:"sentinel_port,omitempty"`
 }
 
 // A Group lists the replicas that a Raft group should have. Its leader makes it so.

@@ -139,6 +139,9 @@ func (g *Group) nextChange(ctx context.Context, wanted []Seat, unknown uint64) f
 	return nil
 }
 
+// ReachesMajority reports whether this node's links to a majority of the voters are up.
+func (g *Group) ReachesMajority() bool { return g.canSpare(Member{}) }
+
 // canSpare reports whether a majority of the other voters could be reached without voter.
 func (g *Group) canSpare(voter Member) bool {
 	left, reachable := 0, 0

@@ -23,6 +23,9 @@ import (
 
 const (
 	maxDevNodes = 64
+	// A node's other ports are this far above its own.
+	standaloneOffset = 100
+	sentinelOffset   = 200
 	// devPatience is how long dev waits for a healthy cluster before it says what is wrong.
 	devPatience    = 15 * time.Second
 	devStopTimeout = 10 * time.Second
@@ -85,9 +88,11 @@ func (d *devCluster) run(ctx context.Context) error {
 
 	fmt.Fprintf(d.out, "Flotilla is running, with its data in %s\n\n", d.dir)
 	for i, child := range d.children {
-		fmt.Fprintf(d.out, "  node %d  %s  pid %d\n", i+1, d.addr(i), child.Process.Pid)
+		fmt.Fprintf(d.out, "  node %d  %s  standalone :%d  sentinel :%d  pid %d\n",
+			i+1, d.addr(i), d.port+standaloneOffset+i, d.port+sentinelOffset+i, child.Process.Pid)
 	}
 	fmt.Fprintf(d.out, "\nTry:  redis-cli -c -p %d set greeting hello\n", d.port)
+	fmt.Fprintf(d.out, "      redis-cli -p %d get greeting\n", d.port+standaloneOffset)
 	fmt.Fprintf(d.out, "      %s cluster status --addr %s\n", os.Args[0], d.addr(0))
 	fmt.Fprintln(d.out, "Kill any node to see a failover. Ctrl-C stops them all.")
 	for {
@@ -110,6 +115,7 @@ func (d *devCluster) serverArgs(i int) []string {
 	}
 	return []string{
 		"server", "--port", strconv.Itoa(d.port + i), "--dir", d.nodeDir(i), "--shards", strconv.Itoa(d.shards),
+		"--standalone-port", strconv.Itoa(d.port + standaloneOffset + i), "--sentinel-port", strconv.Itoa(d.port + sentinelOffset + i),
 		"--join", strings.Join(join, ","), "--maxmemory", fmt.Sprintf("%dMiB", node.DefaultMaxMemory()>>20/int64(d.nodes)),
 	}
 }

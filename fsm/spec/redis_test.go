@@ -60,7 +60,7 @@ func TestListsOfLackingAndAddedCommandsAreCurrent(t *testing.T) {
 			onlyTheirs = append(onlyTheirs, name)
 		}
 	}
-	for _, c := range All() {
+	for _, c := range Listed(false) {
 		if ask("COMMAND INFO " + c.Name).Items[0].Null {
 			onlyOurs = append(onlyOurs, c.Name)
 		}
@@ -72,7 +72,7 @@ func TestListsOfLackingAndAddedCommandsAreCurrent(t *testing.T) {
 // The key specs are compared in full where they are written out, by the tests of COMMAND.
 func TestTableAgreesWithRedis(t *testing.T) {
 	ask74, ask88 := startRedis(t, oracle.Redis74), startRedis(t, oracle.Redis88)
-	for _, c := range All() {
+	for _, c := range Listed(false) {
 		ask := ask74
 		if c.Name == "delex" {
 			ask = ask88
@@ -99,7 +99,7 @@ func TestKeysAgreeWithRedis(t *testing.T) {
 	for line := range keysByLine {
 		addCase(line)
 	}
-	for _, c := range All() {
+	for _, c := range Listed(false) {
 		if c.Scope != ScopeSlot || ask("COMMAND INFO " + c.Name).Items[0].Null {
 			continue
 		}

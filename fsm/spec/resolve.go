@@ -89,10 +89,13 @@ func Lookup(args [][]byte) *Command {
 
 // Resolve returns the command or subcommand that a command line names, having checked its
 // arity. It allocates only to fail, with a resp.Error.
-func Resolve(args [][]byte) (*Command, error) {
+func Resolve(args [][]byte) (*Command, error) { return ResolveIn(false, args) }
+
+// ResolveIn is Resolve for the Sentinel port, or for the others.
+func ResolveIn(sentinel bool, args [][]byte) (*Command, error) {
 	c := Lookup(args)
-	if c == nil {
-		return nil, unknownError(args)
+	if c == nil || !c.Exists(sentinel) {
+		return nil, unknownError(sentinel, args)
 	}
 	if !c.Accepts(len(args)) {
 		return nil, c.ArityError()
@@ -105,11 +108,11 @@ func (c *Command) ArityError() error {
 	return resp.Error("ERR wrong number of arguments for '" + c.Name + "' command")
 }
 
-func unknownError(args [][]byte) error {
+func unknownError(sentinel bool, args [][]byte) error {
 	if len(args) == 0 {
 		args = [][]byte{nil}
 	}
-	if c := find(nil, args[0]); c != nil {
+	if c := find(nil, args[0]); c != nil && c.Exists(sentinel) {
 		return resp.Error("ERR unknown subcommand " + Quote(args[1], maxQuoteBytes) + ". Try " + c.Title() + " HELP.")
 	}
 	var rest string

@@ -10,6 +10,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/node/hub"
+	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -32,6 +33,7 @@ type Mode string
 const (
 	ClusterMode    Mode = "cluster"
 	StandaloneMode Mode = "standalone"
+	SentinelMode   Mode = "sentinel"
 )
 
 // An Admin answers for one node, on one of its ports.
@@ -58,10 +60,18 @@ func (a *Admin) In(mode Mode) *Admin {
 
 // port returns the number of the port that a answers on.
 func (a *Admin) port() int {
-	if a.mode == StandaloneMode {
-		return a.cluster.Settings().StandalonePort
+	return a.mode.Port(a.cluster.Settings())
+}
+
+// Port returns the port that has the mode, or zero.
+func (m Mode) Port(values *settings.Values) int {
+	switch m {
+	case StandaloneMode:
+		return values.StandalonePort
+	case SentinelMode:
+		return values.SentinelPort
 	}
-	return a.cluster.Settings().Port
+	return values.Port
 }
 
 // A handler takes the whole command line. It writes one reply, or nothing if it returns an error.
@@ -85,7 +95,7 @@ func init() {
 		}
 	}
 	for name, h := range commandHandlers {
-		register(map[string]handler{name: func(_ *Admin, out *resp.Writer, args [][]byte) error { return h(out, args) }})
+		register(map[string]handler{name: func(a *Admin, out *resp.Writer, args [][]byte) error { return h(a.mode, out, args) }})
 	}
 	register(map[string]handler{"time": (*Admin).time, "role": (*Admin).role})
 }
@@ -104,6 +114,13 @@ func (a *Admin) time(out *resp.Writer, _ [][]byte) error {
 }
 
 func (a *Admin) role(out *resp.Writer, _ [][]byte) error {
+	if a.mode == SentinelMode {
+		out.Array(2)
+		out.BulkString("sentinel")
+		out.Array(1)
+		out.BulkString(a.cluster.Settings().SentinelName)
+		return nil
+	}
 	out.Array(3)
 	out.BulkString("master")
 	out.Int64(a.offset())

@@ -22,44 +22,48 @@ const (
 )
 
 // commandHandlers answers COMMAND and its subcommands. Each takes the whole command line.
-var commandHandlers = map[string]func(out *resp.Writer, args [][]byte) error{
-	"command":                 commandInfo,
-	"command|count":           commandCount,
-	"command|docs":            commandDocs,
-	"command|getkeys":         commandGetKeys,
-	"command|getkeysandflags": commandGetKeysAndFlags,
-	"command|help":            commandHelp,
-	"command|info":            commandInfo,
-	"command|list":            commandList,
+var commandHandlers = map[string]func(m Mode, out *resp.Writer, args [][]byte) error{
+	"command":                 Mode.commandInfo,
+	"command|count":           Mode.commandCount,
+	"command|docs":            Mode.commandDocs,
+	"command|getkeys":         Mode.commandGetKeys,
+	"command|getkeysandflags": Mode.commandGetKeysAndFlags,
+	"command|help":            Mode.commandHelp,
+	"command|info":            Mode.commandInfo,
+	"command|list":            Mode.commandList,
 }
 
-func topLevelCommands() []*spec.Command {
-	return slices.DeleteFunc(slices.Clone(spec.All()), func(c *spec.Command) bool { return c.Parent != nil })
+func (m Mode) topLevelCommands() []*spec.Command {
+	return slices.DeleteFunc(spec.Listed(m == SentinelMode), func(c *spec.Command) bool { return c.Parent != nil })
 }
 
 // requestedCommands returns the commands named after the subcommand, with nil for an unknown
 // one. No names means all commands.
-func requestedCommands(args [][]byte) ([]*spec.Command, error) {
+func (m Mode) requestedCommands(args [][]byte) ([]*spec.Command, error) {
 	if len(args) <= 2 {
-		return topLevelCommands(), nil
+		return m.topLevelCommands(), nil
 	}
 	if len(args[2:]) > maxCommandNames {
 		return nil, errTooManyCommandNames
 	}
 	var commands []*spec.Command
 	for _, name := range args[2:] {
-		commands = append(commands, spec.Named(string(name)))
+		c := spec.Named(string(name))
+		if c != nil && !c.Exists(m == SentinelMode) {
+			c = nil
+		}
+		commands = append(commands, c)
 	}
 	return commands, nil
 }
 
-func commandCount(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
-	out.Int(len(topLevelCommands()))
+func (m Mode) commandCount(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
+	out.Int(len(m.topLevelCommands()))
 	return nil
 }
 
-func commandInfo(out *resp.Writer, args [][]byte) error {
-	commands, err := requestedCommands(args)
+func (m Mode) commandInfo(out *resp.Writer, args [][]byte) error {
+	commands, err := m.requestedCommands(args)
 	if err != nil {
 		return err
 	}
@@ -162,8 +166,8 @@ func writeKeySearchField(out *resp.Writer, name string, value int) {
 	out.Int(value)
 }
 
-func commandDocs(out *resp.Writer, args [][]byte) error {
-	commands, err := requestedCommands(args)
+func (m Mode) commandDocs(out *resp.Writer, args [][]byte) error {
+	commands, err := m.requestedCommands(args)
 	if err != nil {
 		return err
 	}
@@ -191,12 +195,12 @@ func writeCommandDocs(out *resp.Writer, commands []*spec.Command) {
 	}
 }
 
-func commandList(out *resp.Writer, args [][]byte) error {
+func (m Mode) commandList(out *resp.Writer, args [][]byte) error {
 	wanted, err := commandFilter(args[2:])
 	if err != nil {
 		return err
 	}
-	commands := slices.DeleteFunc(slices.Clone(spec.All()), func(c *spec.Command) bool { return !wanted(c) })
+	commands := slices.DeleteFunc(spec.Listed(m == SentinelMode), func(c *spec.Command) bool { return !wanted(c) })
 	out.Array(len(commands))
 	for _, c := range commands {
 		out.BulkString(c.Name)
@@ -227,7 +231,7 @@ func commandFilter(options [][]byte) (func(*spec.Command) bool, error) {
 	return nil, errCommandListSyntax
 }
 
-func commandGetKeys(out *resp.Writer, args [][]byte) error {
+func (Mode) commandGetKeys(out *resp.Writer, args [][]byte) error {
 	uses, err := commandKeyUses(args[2:])
 	if err != nil {
 		return err
@@ -239,7 +243,7 @@ func commandGetKeys(out *resp.Writer, args [][]byte) error {
 	return nil
 }
 
-func commandGetKeysAndFlags(out *resp.Writer, args [][]byte) error {
+func (Mode) commandGetKeysAndFlags(out *resp.Writer, args [][]byte) error {
 	uses, err := commandKeyUses(args[2:])
 	if err != nil {
 		return err
@@ -271,7 +275,7 @@ func commandKeyUses(line [][]byte) ([]spec.KeyUse, error) {
 	return uses, nil
 }
 
-func commandHelp(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
+func (Mode) commandHelp(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
 	out.Help("COMMAND", spec.Named("command").HelpLines()...)
 	return nil
 }

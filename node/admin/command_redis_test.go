@@ -42,7 +42,7 @@ func TestCommandRepliesAreThoseOfRedis(t *testing.T) {
 		"GETKEYSANDFLAGS bitfield a overflow sat get u8 0", "GETKEYSANDFLAGS bitfield a set u8 0 1",
 		"GETKEYSANDFLAGS lmove a b left left", "GETKEYSANDFLAGS georadius a 0 0 1 m storedist b",
 	}
-	for _, c := range spec.All() {
+	for _, c := range spec.Listed(false) {
 		ours := c.Group == "bf" || slices.Contains([]string{"delex", "flotilla"}, strings.Split(c.Name, "|")[0])
 		if !ours && c.Subcommands == nil { // Redis lists subcommands in no fixed order.
 			lines = append(lines, "INFO "+c.Name)

@@ -19,7 +19,7 @@ func askCommand(t *testing.T, proto resp.Proto, line string) resp.Value {
 	c, err := spec.Resolve(args)
 	require.NoError(t, err)
 	out := resp.Writer{Proto: proto}
-	if err := commandHandlers[c.Name](&out, args); err != nil {
+	if err := commandHandlers[c.Name](ClusterMode, &out, args); err != nil {
 		out.Error(err)
 	}
 	reply, err := resp.Decode(out.Buf)
@@ -35,7 +35,7 @@ func TestCommandDescribesTheWholeTable(t *testing.T) {
 		assert.Len(t, askCommand(t, proto, "COMMAND").Items, count)
 		assert.Len(t, askCommand(t, proto, "COMMAND INFO").Items, count)
 		assert.Len(t, askCommand(t, proto, "COMMAND DOCS").Items, 2*count)
-		assert.Len(t, askCommand(t, proto, "COMMAND LIST").Items, len(spec.All()))
+		assert.Len(t, askCommand(t, proto, "COMMAND LIST").Items, len(spec.Listed(false)))
 		assert.Contains(t, string(askCommand(t, proto, "COMMAND HELP").Raw), "+GETKEYS command")
 	}
 }
@@ -62,6 +62,6 @@ func TestCommandRefusesPastItsLimits(t *testing.T) {
 	assert.EqualValues(t, errTooManyCommandNames, askCommand(t, resp.RESP2, names+" get").Text)
 
 	pattern := "COMMAND LIST FILTERBY PATTERN " + strings.Repeat("*", maxCommandPatternBytes)
-	assert.Len(t, askCommand(t, resp.RESP2, pattern).Items, len(spec.All()))
+	assert.Len(t, askCommand(t, resp.RESP2, pattern).Items, len(spec.Listed(false)))
 	assert.EqualValues(t, errLongCommandPattern, askCommand(t, resp.RESP2, pattern+"*").Text)
 }

@@ -40,15 +40,24 @@ func (a *Admin) change(out *resp.Writer, args [][]byte) error {
 	if err := decoder.Decode(&change); err != nil {
 		return resp.Error("ERR the change is not valid: " + err.Error())
 	}
+	plan, err := a.makeChange(change)
+	if err != nil {
+		return err
+	}
+	return writeJSON(out, plan)
+}
+
+// makeChange returns errors as replies.
+func (a *Admin) makeChange(change api.Change) (api.Plan, error) {
 	ctx, cancel := context.WithTimeout(a.ctx, changeTimeout)
 	defer cancel()
 	plan, err := a.cluster.Change(ctx, change)
 	if errors.Is(err, cluster.ErrChangeUnknown) {
-		return resp.Error("UNCERTAIN " + err.Error())
+		return plan, resp.Error("UNCERTAIN " + err.Error())
 	} else if err != nil {
-		return resp.Error("ERR " + err.Error())
+		return plan, resp.Error("ERR " + err.Error())
 	}
-	return writeJSON(out, plan)
+	return plan, nil
 }
 
 func (a *Admin) check(out *resp.Writer, _ [][]byte) error {

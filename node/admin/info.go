@@ -34,10 +34,19 @@ func (f *fields) size(name string, bytes int64) {
 	f.text(name+"_human", strings.NewReplacer(" ", "", "iB", "").Replace(humanize.IBytes(uint64(bytes))))
 }
 
-var sections = []struct {
+type section struct {
 	title string
 	write func(*Admin, *fields)
-}{
+}
+
+var sentinelSections = []section{
+	{"Server", (*Admin).serverInfo},
+	{"Clients", (*Admin).clientsInfo},
+	{"CPU", (*Admin).cpuInfo},
+	{"Sentinel", (*Admin).sentinelInfo},
+}
+
+var sections = []section{
 	{"Server", (*Admin).serverInfo},
 	{"Clients", (*Admin).clientsInfo},
 	{"Memory", (*Admin).memoryInfo},
@@ -55,7 +64,11 @@ func (a *Admin) info(out *resp.Writer, args [][]byte) error {
 	}
 	all := len(args) == 1 || asked("all") || asked("everything") || asked("default")
 	var f fields
-	for _, section := range sections {
+	shown := sections
+	if a.mode == SentinelMode {
+		shown = sentinelSections
+	}
+	for _, section := range shown {
 		if !all && !asked(section.title) {
 			continue
 		}

@@ -138,7 +138,7 @@ func (c *Conn) noteRefusals() {
 
 func (c *Conn) dispatch(args [][]byte) {
 	c.commands++
-	command, err := spec.Resolve(args)
+	command, err := spec.ResolveIn(c.mode == admin.SentinelMode, args)
 	switch {
 	case err != nil && isHTTP(args[0]):
 		// A web page can make a browser send commands here, in the body of a request.

@@ -9,6 +9,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/hub"
 	"github.com/flotilla-kv/flotilla/slots"
 )
@@ -92,6 +93,14 @@ func countSubscribers(kind hub.Kind) func(*Conn, [][]byte) error {
 	}
 }
 
+// topicsHub returns where the connection subscribes. Sentinel's events are apart from all messages.
+func (c *Conn) topicsHub() *hub.Hub {
+	if c.mode == admin.SentinelMode {
+		return &c.server.SentinelEvents
+	}
+	return c.server.hub
+}
+
 func (c *Conn) subscribe(kind hub.Kind, names [][]byte) error {
 	if kind == hub.Sharded {
 		if err := c.pipeline.Locate(slots.Of(names[0])); err != nil {
@@ -121,7 +130,7 @@ func (c *Conn) subscribe(kind hub.Kind, names [][]byte) error {
 		}
 		c.confirm(&c.out, kind, "subscribe", arg)
 		c.mu.Unlock()
-		c.server.hub.Subscribe(c, kind, name) // Last, so that an eviction finds the topic here.
+		c.topicsHub().Subscribe(c, kind, name) // Last, so that an eviction finds the topic here.
 		if kind == hub.Sharded {
 			c.server.evictIfMoved(c.backend.cluster, name) // It may have, since Locate.
 		}
@@ -139,7 +148,7 @@ func (c *Conn) unsubscribe(kind hub.Kind, names [][]byte) error {
 		names = [][]byte{nil}
 	}
 	for _, name := range names {
-		c.server.hub.Unsubscribe(c, kind, string(name))
+		c.topicsHub().Unsubscribe(c, kind, string(name))
 		c.mu.Lock()
 		c.movePushes() // No message may follow the confirmation.
 		c.forgetTopic(kind, string(name))
@@ -186,7 +195,7 @@ func (c *Conn) confirm(out *resp.Writer, kind hub.Kind, verb string, name []byte
 func (c *Conn) unsubscribeAll() {
 	for kind := range hub.Kind(hub.Kinds) {
 		for _, name := range c.topicNames(kind) {
-			c.server.hub.Unsubscribe(c, kind, name)
+			c.topicsHub().Unsubscribe(c, kind, name)
 		}
 	}
 	c.mu.Lock()
@@ -238,14 +247,18 @@ func (s *Server) evictIfMoved(cl *cluster.Cluster, channel string) {
 	}
 }
 
-// Evicted implements hub.Subscriber.
-func (c *Conn) Evicted(kind hub.Kind, name string) {
+// Evict implements hub.Subscriber. On the standalone port no slot is ever elsewhere.
+func (c *Conn) Evict(kind hub.Kind, name string) bool {
+	if c.standalone {
+		return false
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.forgetTopic(kind, name) {
 		c.confirm(&c.pushed, kind, "unsubscribe", []byte(name))
 		c.ringPushes()
 	}
+	return true
 }
 
 // help answers the HELP subcommand of any container.

@@ -5,10 +5,12 @@ package conn
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +35,9 @@ const (
 
 // A Server serves the client ports.
 type Server struct {
+	// SentinelEvents holds the subscriptions of the Sentinel port.
+	SentinelEvents hub.Hub
+
 	listeners []*net.TCPListener
 	hub       *hub.Hub
 	settings  *settings.Current
@@ -56,22 +61,28 @@ type backend struct {
 	admin   *admin.Admin
 }
 
-// Listen opens the client port. Until Attach, every command is answered with LOADING.
-func Listen(addr string, h *hub.Hub, current *settings.Current, log *slog.Logger) (*Server, error) {
+// Listen opens the client ports that the settings name. Until Attach, every command is answered with LOADING.
+func Listen(h *hub.Hub, current *settings.Current, log *slog.Logger) (*Server, error) {
 	s := &Server{
 		hub: h, settings: current, log: log,
 		stopping: make(chan struct{}), largeSeats: make(chan struct{}, maxLargeRequests), conns: map[int64]*Conn{},
 	}
-	if err := s.Open(addr, admin.ClusterMode); err != nil {
-		return nil, err
+	for _, mode := range []admin.Mode{admin.ClusterMode, admin.StandaloneMode, admin.SentinelMode} {
+		if err := s.open(mode); err != nil {
+			s.Close()
+			return nil, fmt.Errorf("%s port: %w", mode, err)
+		}
 	}
 	s.tasks.Go(s.closeIdle)
 	return s, nil
 }
 
-// Open opens a port that shows the cluster in a mode.
-func (s *Server) Open(addr string, mode admin.Mode) error {
-	listener, err := net.Listen("tcp", addr)
+func (s *Server) open(mode admin.Mode) error {
+	values := s.settings.Load()
+	if mode.Port(values) == 0 {
+		return nil
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(values.Bind, strconv.Itoa(mode.Port(values))))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package conn
 
 import (
+	"slices"
+
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -153,14 +155,18 @@ func (c *Conn) hello(args [][]byte) error {
 	c.name = name
 	c.setProto(proto)
 
-	c.out.Map(7)
+	about := []string{"mode", string(c.mode), "role", "master", "modules"}
+	if c.mode == admin.SentinelMode {
+		about = slices.Delete(about, 2, 4)
+	}
+	c.out.Map(5 + len(about)/2)
 	for _, text := range []string{"server", "redis", "version", admin.RedisVersion, "proto"} {
 		c.out.BulkString(text)
 	}
 	c.out.Int(int(proto))
 	c.out.BulkString("id")
 	c.out.Int64(c.id)
-	for _, text := range []string{"mode", string(c.mode), "role", "master", "modules"} {
+	for _, text := range about {
 		c.out.BulkString(text)
 	}
 	c.out.Array(0)

@@ -55,7 +55,7 @@ func (h *Hub) Lost(lost slots.Ranges) {
 
 // emit is Publish for a sender that cannot wait.
 func (h *Hub) emit(m *commands.Message) {
-	if !m.Sharded {
+	if h.travels(m) {
 		h.relay.add(m, false)
 	}
 	h.deliver(m)

@@ -31,11 +31,11 @@ const (
 type Subscriber interface {
 	// Deliver passes on a message. The pattern is the one that matched, if kind is Pattern.
 	Deliver(kind Kind, pattern []byte, m *commands.Message)
-	// Evicted says that a subscription has been ended by Evict.
-	Evicted(kind Kind, name string)
+	// Evict asks for a subscription to end, and reports whether it has.
+	Evict(kind Kind, name string) bool
 }
 
-// A Hub holds a node's subscriptions.
+// A Hub holds a node's subscriptions. The zero Hub knows no other node, and serves only Announce.
 type Hub struct {
 	relay    *relay
 	settings *settings.Current
@@ -75,25 +75,36 @@ func (h *Hub) Unsubscribe(s Subscriber, kind Kind, name string) {
 	}
 }
 
-// Evict ends all subscriptions to a topic.
+// Evict ends the subscriptions to a topic whose subscribers agree.
 func (h *Hub) Evict(kind Kind, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if t := h.topics[kind][name]; t != nil {
-		delete(h.topics[kind], name)
-		for s := range t.subscribers {
-			s.Evicted(kind, name)
+		maps.DeleteFunc(t.subscribers, func(s Subscriber, _ struct{}) bool { return s.Evict(kind, name) })
+		if len(t.subscribers) == 0 {
+			delete(h.topics[kind], name)
 		}
 	}
 }
 
-// Publish delivers a message here and, unless it is sharded, sends it to every other node. It
+// Publish delivers a message here, and sends it to the other nodes that may have subscribers. It
 // does not block, and returns the number of deliveries here. The caller must go on to Throttle.
 func (h *Hub) Publish(m commands.Message) int {
-	if !m.Sharded {
+	if h.travels(&m) {
 		h.relay.add(&m, true)
 	}
 	return h.deliver(&m)
+}
+
+// travels reports whether a message may have subscribers elsewhere. Those of a sharded channel
+// are on its slot's leader, unless they came by the standalone port.
+func (h *Hub) travels(m *commands.Message) bool {
+	return !m.Sharded || h.settings.Load().StandalonePort != 0
+}
+
+// Announce delivers a message on this node only.
+func (h *Hub) Announce(channel, payload string) {
+	h.deliver(&commands.Message{Channel: []byte(channel), Payload: []byte(payload)})
 }
 
 func (h *Hub) deliver(m *commands.Message) int {

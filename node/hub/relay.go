@@ -40,7 +40,7 @@ func New(network *peer.Network, current *settings.Current) *Hub {
 	h.feeds.start(network, &h.tracker)
 	network.Handle(peer.KindPublish, func(payload []byte, _ peer.Replier) {
 		for r := codec.NewReader(payload); r.More(); {
-			if m := (commands.Message{Channel: r.Bytes(), Payload: r.Bytes()}); r.Err() == nil {
+			if m := (commands.Message{Channel: r.Bytes(), Payload: r.Bytes(), Sharded: r.Bool()}); r.Err() == nil {
 				h.deliver(&m)
 			}
 		}
@@ -62,6 +62,7 @@ func (r *relay) add(m *commands.Message, throttled bool) {
 	frame := &r.frames[len(r.frames)-1]
 	frame.Bytes(m.Channel)
 	frame.Bytes(m.Payload)
+	frame.Bool(m.Sharded)
 	r.backlog += size
 	r.work.Ring()
 }

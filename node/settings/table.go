@@ -19,6 +19,8 @@ const (
 type Values struct {
 	Port             int
 	StandalonePort   int
+	SentinelPort     int
+	SentinelName     string
 	Bind, Dir        string
 	Announce, Zone   string
 	Join             []string
@@ -48,6 +50,10 @@ var table = []*Setting{
 		kind: integer(func(v *Values) *int { return &v.Port }, 1, math.MaxUint16)},
 	{Name: "standalone-port", Scope: Node, Default: "0", Help: "Port that looks like a standalone Redis, and serves every key. 0 is none",
 		kind: integer(func(v *Values) *int { return &v.StandalonePort }, 0, math.MaxUint16)},
+	{Name: "sentinel-port", Scope: Node, Default: "0", Help: "Port that speaks Sentinel's protocol, and needs standalone-port. 0 is none",
+		kind: integer(func(v *Values) *int { return &v.SentinelPort }, 0, math.MaxUint16)},
+	{Name: "sentinel-name", Scope: Node, Default: "mymaster", Help: "Name of the master on the Sentinel port",
+		kind: text(func(v *Values) *string { return &v.SentinelName })},
 	{Name: "bind", Scope: Node, Default: "127.0.0.1", Help: "Address to listen on",
 		kind: text(func(v *Values) *string { return &v.Bind })},
 	{Name: "dir", Scope: Node, Help: "Data folder. It must be given",

@@ -51,7 +51,7 @@ func startDev(t *testing.T, dir string, port int, addrs []string) (dev *child.Pr
 
 func TestDevOutlivesANodeStopsThemAllAndFindsItsData(t *testing.T) {
 	t.Parallel()
-	ports, err := harness.ReservePorts(3)
+	ports, err := harness.ReservePorts(3, 100, 200, 300)
 	require.NoError(t, err)
 	t.Cleanup(ports.Release)
 	dir, addrs := t.TempDir(), []string{ports.Addr(0), ports.Addr(1), ports.Addr(2)}
@@ -62,6 +62,11 @@ func TestDevOutlivesANodeStopsThemAllAndFindsItsData(t *testing.T) {
 	assert.Len(t, status.Nodes, 3)
 	assert.Len(t, status.Shards, 3)
 
+	for port, mode := range map[int]string{100: "standalone", 200: "sentinel"} {
+		info, err := (&harness.Node{Addr: ports.Addr(port + 2)}).Do("INFO")
+		require.NoError(t, err)
+		assert.Contains(t, string(info.Text), "redis_mode:"+mode)
+	}
 	require.NoError(t, syscall.Kill(pids[0], syscall.SIGKILL))
 	writeSample(t, addrs...)
 	require.True(t, dev.Running())

@@ -25,7 +25,7 @@ type Config struct {
 	Nodes, Shards int
 	// Args are more flags for every server, such as "--snapshot-bytes", "65536".
 	Args []string
-	// Standalone opens every node's standalone port.
+	// Standalone opens every node's standalone and Sentinel ports.
 	Standalone bool
 	// Failpoints runs a build of the program that Cluster.Arm can stop at named points.
 	Failpoints bool
@@ -86,7 +86,7 @@ func Launch(dir string, cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) newNode() (*Node, error) {
-	ports, err := ReservePorts(2)
+	ports, err := ReservePorts(3)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +95,7 @@ func (c *Cluster) newNode() (*Node, error) {
 	n.failpoints, n.program, c.Nodes = c.failpoints, c.program, append(c.Nodes, n)
 	if c.standalone {
 		n.StandaloneAddr, n.Args = ports.Addr(1), append(n.Args, "--standalone-port", strconv.Itoa(ports.First+1))
+		n.SentinelAddr, n.Args = ports.Addr(2), append(n.Args, "--sentinel-port", strconv.Itoa(ports.First+2))
 	}
 	return n, nil
 }

@@ -19,8 +19,8 @@ import (
 type Node struct {
 	Addr string
 	Port int
-	// StandaloneAddr is set if the cluster was made with that port.
-	StandaloneAddr string
+	// StandaloneAddr and SentinelAddr are set if the cluster was made with those ports.
+	StandaloneAddr, SentinelAddr string
 	// Dir, Join and Args make the command line, and may be changed before a start.
 	Dir  string
 	Join []string

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strconv"
 )
 
@@ -26,11 +27,12 @@ type Ports struct {
 	locks []io.Closer
 }
 
-// ReservePorts finds n free ports.
-func ReservePorts(n int) (*Ports, error) {
+// ReservePorts finds n free ports, and as many more at each of some distances above them.
+func ReservePorts(n int, distances ...int) (*Ports, error) {
+	distances = append(distances, 0)
 	for range maxPortTries {
-		p := &Ports{First: lowestPort + rand.IntN(portCount-n)}
-		if p.take(n) {
+		p := &Ports{First: lowestPort + rand.IntN(portCount-n-slices.Max(distances))}
+		if !slices.ContainsFunc(distances, func(from int) bool { return !p.take(from, n) }) {
 			return p, nil
 		}
 		p.Release()
@@ -38,8 +40,8 @@ func ReservePorts(n int) (*Ports, error) {
 	return nil, errors.New("harness: found no free ports")
 }
 
-func (p *Ports) take(n int) bool {
-	for i := range n {
+func (p *Ports) take(from, n int) bool {
+	for i := from; i < from+n; i++ {
 		lock, err := net.ListenPacket("udp", p.Addr(i))
 		if err != nil {
 			return false

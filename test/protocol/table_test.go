@@ -28,7 +28,7 @@ func junkFor(command *spec.Command, random *rand.Rand) []string {
 // A command whose keys are not found runs on no shard, so a success would be a lost write.
 func TestACommandWhoseKeysAreNotFoundFails(t *testing.T) {
 	c, random := dial(t, loneNode(t).Addr), rand.New(rand.NewPCG(1, 1))
-	for _, command := range spec.All() {
+	for _, command := range spec.Listed(false) {
 		for try := 0; try < 200 && command.Scope == spec.ScopeSlot && len(command.Keys) > 0; try++ {
 			args := junkFor(command, random)
 			line := make([][]byte, len(args))
@@ -44,7 +44,7 @@ func TestACommandWhoseKeysAreNotFoundFails(t *testing.T) {
 
 func TestEveryCommandAnswersWhateverItsArguments(t *testing.T) {
 	addr, random := loneNode(t).Addr, rand.New(rand.NewPCG(1, 1))
-	for _, command := range spec.All() {
+	for _, command := range spec.Listed(false) {
 		if command.Name == "quit" || command.Name == "client|kill" { // The transcripts have these.
 			continue
 		}

@@ -99,6 +99,12 @@ func TestSeveralShardsSplitWhatNeedNotBeAtomic(t *testing.T) {
 				b.expect("RPUSH {"+queue+"}in job", "1")
 				assert.Equal(t, "job", a.next())
 			}
+			subscriber := dial(t, c.Nodes[2])
+			for i, channel := range []string{"a", "b", "c"} {
+				subscriber.expect("SSUBSCRIBE "+channel, fmt.Sprintf("[ssubscribe %s %d]", channel, i+1))
+				a.expect("SPUBLISH "+channel+" hello", "0")
+				assert.Equal(t, "[smessage "+channel+" hello]", subscriber.next())
+			}
 			a.expect("DEL a b x", "2", "UNLINK c e", "2", "FLUSHALL", "OK", "DBSIZE", "0", "RANDOMKEY", "nil")
 		})
 	}

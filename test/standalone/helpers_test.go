@@ -20,14 +20,16 @@ func start(t *testing.T, shards int, args ...string) *harness.Cluster {
 	return harness.Start(t, harness.Config{Shards: shards, Standalone: true, Args: args})
 }
 
-// A conn is a connection to a node's standalone port.
+// A conn is a connection to one of a node's ports.
 type conn struct {
 	*wire.Conn
 	t *testing.T
 }
 
-func dial(t *testing.T, n *harness.Node) conn {
-	c, err := wire.Dial(n.StandaloneAddr)
+func dial(t *testing.T, n *harness.Node) conn { return dialAddr(t, n.StandaloneAddr) }
+
+func dialAddr(t *testing.T, addr string) conn {
+	c, err := wire.Dial(addr)
 	require.NoError(t, err)
 	t.Cleanup(func() { c.Close() })
 	return conn{c, t}

@@ -5,7 +5,8 @@ TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/golangci-lint
 export REDIS74_BIN ?= $(TOOLS)/redis-7.4.7/bin
 export REDIS88_BIN ?= $(TOOLS)/redis-8.8.0/bin
-REDIS := $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server
+export VALKEY_BIN ?= $(TOOLS)/valkey-9.1.0/bin
+REDIS := $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
 
 .PHONY: build run test test-redis test-long fuzz soak lint bench tools
 
@@ -59,3 +60,6 @@ $(TOOLS)/golangci-lint-%/golangci-lint:
 
 $(TOOLS)/redis-%/bin/redis-server:
 	micromamba create --yes --quiet --prefix $(TOOLS)/redis-$* --channel conda-forge redis-server=$*
+
+$(TOOLS)/valkey-%/bin/valkey-server:
+	micromamba create --yes --quiet --prefix $(TOOLS)/valkey-$* --channel conda-forge valkey-server=$*

@@ -15,7 +15,7 @@ const (
 	// maxStreamIDBytes is the length of the longest ID that Redis reads, padding included.
 	maxStreamIDBytes = 127
 	// maxConsumerNameBytes bounds the cost of finding a consumer, which is paid for each entry.
-	maxConsumerNameBytes = 4096
+	maxConsumerNameBytes = value.MaxConsumerNameBytes
 )
 
 func checkConsumerName(name []byte) error {

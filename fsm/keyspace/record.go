@@ -30,17 +30,10 @@ const batchBytes = 256 << 10
 func (ks *Keyspace) Export(ranges slots.Ranges, emit func(batch []byte) error) error {
 	x := exporter{emit: emit}
 	x.chunks.Emit = x.chunk
-	for number, db := range ks.databases {
-		for _, r := range ranges {
-			for slot, keys := range db.used(r) {
-				for e := range keys.table.All() {
-					if x.key(place{key: e.Key, slot: slot, db: uint8(number)}, unpack(&e)); x.err != nil {
-						return x.err
-					}
-				}
-			}
-		}
-	}
+	ks.Walk(ranges, func(db uint8, key []byte, it *Item) bool {
+		x.key(place{key: key, db: db}, *it)
+		return x.err == nil
+	})
 	x.flushAbove(0)
 	return x.err
 }

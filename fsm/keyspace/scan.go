@@ -58,6 +58,23 @@ func (tx *Tx) Scan(cursor Cursor, last uint16, count int, visit func(key []byte,
 // Each visits every key of the database, under the rules of Scan.
 func (tx *Tx) Each(visit func(key []byte, it *Item)) { tx.Scan(0, slots.Count-1, math.MaxInt, visit) }
 
+// Walk visits the keys of some slots in every database, in a fixed order, until visit returns
+// false. It includes those that are due to expire. Visit must change nothing.
+func (ks *Keyspace) Walk(ranges slots.Ranges, visit func(db uint8, key []byte, it *Item) bool) {
+	var it Item
+	for number, db := range ks.databases {
+		for _, r := range ranges {
+			for _, keys := range db.used(r) {
+				for e := range keys.table.All() {
+					if it = unpack(&e); !visit(uint8(number), e.Key, &it) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 // RandomKey returns some key of the database, if it has any.
 func (tx *Tx) RandomKey(rng *rand.Rand) ([]byte, bool) {
 	for tx.Len() > 0 {

@@ -20,16 +20,16 @@ var lacking = strings.Fields(`
 	acl bgrewriteaof bgsave client|no-evict client|no-touch client|pause
 	client|reply client|unpause cluster|bumpepoch
 	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat
-	debug dump eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
+	debug eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
 	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor
-	object|freq object|idletime pfdebug pfselftest psync replconf restore restore-asking save script
+	object|freq object|idletime pfdebug pfselftest psync replconf restore-asking save script
 	shutdown slowlog sync
 `)
 
 // added is what we have and Redis 7.4 does not.
 var added = strings.Fields(`
 	bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve delex
-	flotilla flotilla|change flotilla|check flotilla|help flotilla|status
+	flotilla flotilla|change flotilla|check flotilla|endload flotilla|help flotilla|load flotilla|status
 `)
 
 func startRedis(t *testing.T, version oracle.Version) func(line string) resp.Value {

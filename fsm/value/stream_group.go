@@ -18,6 +18,8 @@ const (
 	UnknownEntriesRead = -1
 	// NeverActive is the ActiveAt of a consumer that has not been given an entry.
 	NeverActive = -1
+	// MaxConsumerNameBytes is the length of the longest name that a consumer may be given.
+	MaxConsumerNameBytes = 4096
 )
 
 // A StreamGroup is a consumer group. It may be changed only through a GroupEditor.
@@ -90,6 +92,19 @@ func (s *Stream) Lag(g *StreamGroup) (lag int64, known bool) {
 	}
 	read := s.addedUpTo(g.LastID, first)
 	return s.EntriesAdded - read, read != UnknownEntriesRead
+}
+
+// EstimateEntriesRead returns the EntriesRead of a group at id, if counters alone can tell.
+func (s *Stream) EstimateEntriesRead(id StreamID) int64 {
+	switch {
+	case s.EntriesAdded == 0:
+		return 0
+	case s.length > 0:
+		return s.addedUpTo(id, s.First().ID)
+	case s.LastID.Less(id):
+		return UnknownEntriesRead
+	}
+	return s.EntriesAdded
 }
 
 // keepsCount reports whether g knows its EntriesRead, and no entry ahead of it has been removed.

@@ -29,6 +29,32 @@ func unseal(payload []byte) (body []byte, version int, err error) {
 	return payload[:end], version, nil
 }
 
+// A Payload is what DUMP returns, once its footer has been checked.
+type Payload struct {
+	Form Form // Zero if the type is one that Parts refuses.
+
+	body    []byte
+	version int
+}
+
+// ParsePayload checks the footer of b. An error is ErrChecksum or ErrVersion.
+func ParsePayload(b []byte) (p Payload, err error) {
+	if p.body, p.version, err = unseal(b); len(p.body) > 0 {
+		p.Form = forms[p.body[0]]
+	}
+	return p, err
+}
+
+// Parts passes the value to visit. Before it decompresses a string, it asks afford about its
+// length. It stops at the first error of either, and returns that.
+func (p Payload) Parts(afford func(bytes int) error, visit func(*Part) error) error {
+	d := decoder{input: input{buf: p.body, afford: afford}, version: p.version}
+	if d.decode(d.byte(), visit); d.pos < len(d.buf) {
+		d.corrupt("bytes follow the value")
+	}
+	return d.err
+}
+
 // FunctionPayload returns what FUNCTION DUMP does for libraries with these sources.
 func FunctionPayload(sources [][]byte) []byte {
 	var payload []byte

@@ -32,7 +32,7 @@ var layers = []string{
 	"cluster", "cluster/shard", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
 	"node/settings",
 	"fsm/fsmtest",
-	"fsm", "fsm/commands", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
+	"fsm", "fsm/commands", "fsm/dump", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
 	"fsm/lua", "fsm/lua/lib", "fsm/lua/vm", "fsm/lua/portable",
 	"persistence", "failpoint", "persistence/rdb",
 	"fsm/codec", "fsm/spec", "fsm/resp", "fsm/glob", "client/api", "slots",

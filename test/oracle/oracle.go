@@ -24,6 +24,7 @@ type Version string
 const (
 	Redis74 Version = "REDIS74_BIN"
 	Redis88 Version = "REDIS88_BIN"
+	Valkey  Version = "VALKEY_BIN" // Valkey 9, whose programs also go by Redis's names.
 )
 
 const (

@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 	"testing/iotest"
@@ -115,19 +116,20 @@ func FuzzDecodeRequests(f *testing.F) {
 // Records carry no checksum of their own, so damage may pass for other data. Whatever loads
 // must then be a state like any other: one that saves, loads again and expires.
 func FuzzLoad(f *testing.F) {
-	header, records := sampleSnapshot(f)
-	fuzzing.AddDamaged(f, slices.Concat(header, records), 100)
-	staging := fsmtest.New(f)
-	staging.State = fsm.New(1, 2, nil)
-	staging.Apply(func(e *fsm.Entry) {
-		e.AddStep(&fsm.Step{Kind: fsm.Stage, Move: fsm.Move{ID: 1, Slots: slots.Ranges{{1, 9}}}})
-	})
-	var saved bytes.Buffer
-	require.NoError(f, staging.State.Save(&saved))
-	f.Add(saved.Bytes())
-	f.Add([]byte("\xff\xff\xff\xff\x01"))
+	// The frame of versions is long and dull. It is left as it is, between the parts that change.
+	header, rest := sampleSnapshot(f)
+	end := 4 + binary.LittleEndian.Uint32(rest)
+	versions, records := rest[:end], rest[end:]
+	for _, damaged := range fuzzing.Damaged(records, 100) {
+		f.Add(header, damaged)
+	}
+	staging := bytes.Clone(header)
+	staging[len(staging)-1] = 1
+	f.Add(staging, slices.Concat(records, versions, records))
+	f.Add([]byte("\xff\xff\xff\xff\x01"), []byte{})
 
-	f.Fuzz(func(t *testing.T, snapshot []byte) {
+	f.Fuzz(func(t *testing.T, header, records []byte) {
+		snapshot := slices.Concat(header, versions, records)
 		s := fsmtest.New(t)
 		var err error
 		fuzzing.RequireFrugal(t, len(snapshot), func() { s.State, err = fsm.Load(bytes.NewReader(snapshot)) })

@@ -2,13 +2,14 @@ package compat
 
 import (
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/fsmtest"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
-	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/test/fuzzing"
 	"github.com/flotilla-kv/flotilla/test/workload"
 )
@@ -28,7 +29,7 @@ func fuzzedSteps(script string, proto resp.Proto) (steps []workload.Step) {
 }
 
 // Replicas must agree on any commands, though one is restored from a snapshot midway, and no
-// handler may panic. The seed picks the protocol, the times, and how commands share entries.
+// handler may panic. The seed picks the protocol, the times, and when the snapshot is taken.
 func FuzzCommands(f *testing.F) {
 	for i, script := range fuzzing.Scripts(f, 6, 24, fsmtest.New(f).Now) {
 		var lines strings.Builder
@@ -38,15 +39,28 @@ func FuzzCommands(f *testing.F) {
 		f.Add(lines.String(), uint64(i))
 	}
 	f.Fuzz(func(t *testing.T, script string, seed uint64) {
-		g := newGroup(t, map[*spec.Command]bool{})
-		g.rand = rand.New(rand.NewPCG(seed, 1))
+		random, nowMs := rand.New(rand.NewPCG(seed, 1)), fsmtest.New(t).Now
+		clock := func() int64 { return nowMs }
+		steady, restored := NewLocal(t, clock), NewLocal(t, clock)
 		steps := fuzzedSteps(script, resp.Proto(2+seed%2))
-		midway := g.rand.IntN(len(steps) + 1)
-		for _, half := range [][]workload.Step{steps[:midway], steps[midway:]} {
-			for entry := range slices.Chunk(half, 1+g.rand.IntN(maxEntryRequests)) {
-				g.commit(entry)
+		midway := random.IntN(len(steps) + 1)
+		for i := range steps {
+			if i == midway {
+				restored.store.Reload()
 			}
-			g.audit()
+			nowMs += random.Int64N(200)
+			want, err := steady.Run(steps[i : i+1])
+			require.NoError(t, err)
+			got, err := restored.Run(steps[i : i+1])
+			require.NoError(t, err)
+			require.Equal(t, want, got, "the replies to %s", steps[i].Command)
+			if random.IntN(8) == 0 {
+				for _, replica := range []*Local{steady, restored} {
+					replica.store.Apply(func(e *fsm.Entry) { e.AddExpiry(1) })
+				}
+			}
 		}
+		require.Equal(t, steady.store.State.Digest(), restored.store.State.Digest())
+		require.Equal(t, steady.store.State.Keys().Bytes(), restored.store.State.Keys().Bytes())
 	})
 }

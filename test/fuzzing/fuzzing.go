@@ -29,14 +29,21 @@ func RequireFrugal(t testing.TB, size int, decode func()) {
 	require.LessOrEqual(t, int(after.TotalAlloc-before.TotalAlloc), fixedBytes+bytesPerByte*size, "bytes allocated for an input of %d", size)
 }
 
-// AddDamaged seeds a target with b, and with copies of it that each have one bit changed.
-func AddDamaged(f *testing.F, b []byte, copies int) {
-	f.Add(b)
-	rng := rand.New(rand.NewPCG(1, 1))
+// Damaged returns b, and copies of it that each have one bit changed.
+func Damaged(b []byte, copies int) [][]byte {
+	all, rng := [][]byte{b}, rand.New(rand.NewPCG(1, 1))
 	for range copies {
 		changed := bytes.Clone(b)
 		changed[rng.IntN(len(b))] ^= 1 << rng.IntN(8)
-		f.Add(changed)
+		all = append(all, changed)
+	}
+	return all
+}
+
+// AddDamaged seeds a target with what Damaged returns.
+func AddDamaged(f *testing.F, b []byte, copies int) {
+	for _, seed := range Damaged(b, copies) {
+		f.Add(seed)
 	}
 }
 

@@ -124,7 +124,7 @@ var pipelines = []string{
 	"XADD $key MAXLEN 4 * field $value; EXPIRE $key $ttl; XRANGE $key - +",
 	"WATCH $key; MULTI; SET $key $value EX $ttl; GET $key; EXEC",
 	"RPUSH $queue $value; LTRIM $queue 0 3; EXPIRE $queue $ttl",
-	"BLPOP $own 0.05",
+	"BLPOP $own:list 0.05",
 	"PUBLISH $channel $value; SPUBLISH $channel $value",
 	"GET $own; TTL $own; PING",
 }

@@ -29,8 +29,9 @@ var gauges = []gauge{
 	{name: "resident MiB", read: residentMiB, level: median, slack: 4, share: 0.05},
 	{name: "goroutines", read: goroutines, level: median, slack: 20, share: 0.02, released: true},
 	{name: "open files", read: openFiles, level: median, slack: 10, share: 0.01, released: true},
-	// The log grows until it is compacted, so it is the peaks that must be level.
-	{name: "disk MiB", read: diskMiB, level: slices.Max[[]float64], slack: 4, share: 0.1},
+	// The log grows until it is compacted, so it is the peaks that must be level. The slack
+	// covers the 4 MiB of log that are kept for a follower that lags.
+	{name: "disk MiB", read: diskMiB, level: slices.Max[[]float64], slack: 6, share: 0.1},
 }
 
 func median(readings []float64) float64 {

@@ -8,7 +8,7 @@ export REDIS88_BIN ?= $(TOOLS)/redis-8.8.0/bin
 export VALKEY_BIN ?= $(TOOLS)/valkey-9.1.0/bin
 REDIS := $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
 
-.PHONY: build run test test-redis test-long fuzz soak lint bench tools
+.PHONY: build run test test-redis test-long chaos chaos-mutants chaos-redis fuzz soak lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -39,9 +39,17 @@ fuzz:
 	done
 
 # Fails if memory, goroutines, open files or disk use grow while connections come and go. Needs Linux.
-DURATION ?= 20m
+soak: DURATION ?= 20m
 soak:
 	go run ./test/soak -duration $(DURATION)
+
+# Runs clusters under faults: make chaos SEED=7 SEEDS=3 DURATION=2m FAULTS=network,kill
+SEED ?= 1
+SEEDS ?= 1
+FAULTS ?= all
+chaos: DURATION ?= 60s
+chaos:
+	go run ./test/chaos -seed $(SEED) -seeds $(SEEDS) -duration $(DURATION) -faults $(FAULTS)
 
 lint: $(GOLANGCI_LINT)
 	go mod tidy -diff

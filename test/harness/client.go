@@ -46,6 +46,14 @@ func (r Result) Code() string {
 	return code
 }
 
+// Only returns the result with an array of one item replaced by that item.
+func (r Result) Only() Result {
+	if len(r.Reply.Items) == 1 {
+		r.Reply = r.Reply.Items[0]
+	}
+	return r
+}
+
 // ResultOf says what a reply means.
 func ResultOf(reply resp.Value) Result {
 	r := Result{Reply: reply, Err: errorIn(reply)}
@@ -85,7 +93,7 @@ func (c *Client) Reseed(addrs ...string) {
 	clear(c.owners)
 }
 
-// Close closes the client's connections.
+// Close closes the client's connections. It opens new ones if it is used again.
 func (c *Client) Close() {
 	for addr := range c.conns {
 		c.hangUp(addr)

@@ -31,7 +31,8 @@ type Failure struct {
 	Key string
 	Err error
 
-	info porcupine.LinearizationInfo
+	model porcupine.Model
+	info  porcupine.LinearizationInfo
 }
 
 func (f *Failure) Error() string { return fmt.Sprintf("key %s: %v", f.Key, f.Err) }
@@ -39,41 +40,62 @@ func (f *Failure) Error() string { return fmt.Sprintf("key %s: %v", f.Key, f.Err
 func (f *Failure) Unwrap() error { return f.Err }
 
 // Draw saves a web page that shows the key's history, and how far it could be ordered.
-func (f *Failure) Draw(path string) error { return porcupine.VisualizePath(model, f.info, path) }
+func (f *Failure) Draw(path string) error { return porcupine.VisualizePath(f.model, f.info, path) }
 
 // Check returns a *Failure unless the history of every key is found linearizable, each within
 // timeoutPerKey.
 func Check(history History, timeoutPerKey time.Duration) error {
-	byKey := operations(history)
+	return CheckModel(model, operations(history), timeoutPerKey)
+}
+
+// CheckModel is Check for any model. Each history in byKey is that of a separate object.
+func CheckModel(model porcupine.Model, byKey map[string][]porcupine.Operation, timeoutPerKey time.Duration) error {
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
 		switch result, info := porcupine.CheckOperationsVerbose(model, byKey[key], timeoutPerKey); result {
 		case porcupine.Illegal:
-			return &Failure{Key: key, Err: ErrNotLinearizable, info: info}
+			return &Failure{Key: key, Err: ErrNotLinearizable, model: model, info: info}
 		case porcupine.Unknown:
-			return &Failure{Key: key, Err: ErrUndecided, info: info}
+			return &Failure{Key: key, Err: ErrUndecided, model: model, info: info}
 		}
 	}
 	return nil
 }
 
-// operations leaves out refused ops, so that any trace of one is a violation. A write of
-// unknown fate returns after all else, where it is as good as never applied.
 func operations(history History) map[string][]porcupine.Operation {
-	var end time.Duration
-	for i := range history {
-		end = max(end, history[i].Return+1)
-	}
-	byKey := map[string][]porcupine.Operation{}
+	tries := make([]Try, len(history))
 	for i := range history {
 		op := &history[i]
-		returned := op.Return
+		tries[i] = Try{Key: op.Key, Client: op.Client, Call: op.Call, Return: op.Return, Fate: op.Fate, ReadOnly: op.Kind == Get, Input: op}
+	}
+	return Operations(tries)
+}
+
+// A Try is what any model needs to know of an operation.
+type Try struct {
+	Key          string
+	Client       int
+	Call, Return time.Duration
+	Fate         harness.Fate
+	ReadOnly     bool
+	Input        any // What the model's Step is given.
+}
+
+// Operations leaves out refused tries, so that any trace of one is a violation. A write of
+// unknown fate returns after all else, where it is as good as never applied.
+func Operations(tries []Try) map[string][]porcupine.Operation {
+	var end time.Duration
+	for _, try := range tries {
+		end = max(end, try.Return+1)
+	}
+	byKey := map[string][]porcupine.Operation{}
+	for _, try := range tries {
 		switch {
-		case op.Fate == harness.Refused, op.Fate == harness.Unknown && op.Kind == Get:
+		case try.Fate == harness.Refused, try.Fate == harness.Unknown && try.ReadOnly:
 			continue
-		case op.Fate == harness.Unknown:
-			returned = end
+		case try.Fate == harness.Unknown:
+			try.Return = end
 		}
-		byKey[op.Key] = append(byKey[op.Key], porcupine.Operation{ClientId: op.Client, Input: op, Call: int64(op.Call), Return: int64(returned)})
+		byKey[try.Key] = append(byKey[try.Key], porcupine.Operation{ClientId: try.Client, Input: try.Input, Call: int64(try.Call), Return: int64(try.Return)})
 	}
 	return byKey
 }

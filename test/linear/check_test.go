@@ -19,6 +19,8 @@ func write(value string) Op                      { return answered(Set, value, r
 func refused(kind Kind, value string) Op         { return Op{Kind: kind, Value: value, Fate: harness.Refused} }
 func unknown(kind Kind, value string) Op         { return Op{Kind: kind, Value: value, Fate: harness.Unknown} }
 
+func swap(old, value, reply string) Op { return Op{Kind: Swap, Old: old, Value: value, Reply: reply} }
+
 // inTurn has each op return before the next is called, by alternating clients.
 func inTurn(ops ...Op) History {
 	for i := range ops {
@@ -54,6 +56,7 @@ func TestCheckAcceptsLinearizableHistories(t *testing.T) {
 		"unknown write never applied":   inTurn(write("1"), unknown(Set, "2"), read("$1")),
 		"unknown write applied late":    inTurn(unknown(Set, "1"), write("2"), read("$2"), read("$1")),
 		"refused write leaves no trace": inTurn(write("1"), refused(Set, "2"), read("$1")),
+		"compare and set":               inTurn(swap("", "1", ":1"), swap("", "2", ":0"), swap("1", "3", ":1"), read("$3")),
 		"pipeline in order":             pipelined(write("1"), read("$1"), write("2")),
 	} {
 		assert.NoError(t, Check(history, time.Minute), name)
@@ -71,6 +74,8 @@ func TestCheckRejectsKnownBadHistories(t *testing.T) {
 		"unknown write applied twice": inTurn(unknown(Append, ",a"), read("$,a,a")),
 		"unknown write undone":        inTurn(write("1"), unknown(Set, "2"), read("$2"), read("$1")),
 		"two winners of NX":           atOnce(answered(SetNX, "1", replyOK), answered(SetNX, "2", replyOK)),
+		"two winners of a swap":       atOnce(swap("", "1", ":1"), swap("", "2", ":1")),
+		"swap fails without cause":    inTurn(write("1"), swap("1", "2", ":0")),
 		"lost increment":              atOnce(answered(Incr, "", ":1"), answered(Incr, "", ":1")),
 		"pipeline out of order":       pipelined(write("1"), read(replyNull)),
 		"unexpected error":            inTurn(answered(Set, "1", "-ERR oops")),

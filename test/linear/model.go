@@ -27,6 +27,7 @@ const (
 	Incr
 	Append
 	Del
+	Swap // Compare and set, by a script or by WATCH. It replies 1 or 0.
 )
 
 // A reply is written as its type byte and its text, apart from null.
@@ -40,6 +41,8 @@ const (
 type Op struct {
 	Kind       Kind
 	Key, Value string
+	Old        string // What Swap expects, or "" for no key.
+	Scripted   bool   // An Incr that reads and then sets, in a script.
 	// Seq counts a client's ops from one. It orders those of a pipeline, which overlap in time.
 	Client, Seq  int
 	Call, Return time.Duration
@@ -60,6 +63,22 @@ func (h History) Count(fate harness.Fate) (n int) {
 	return n
 }
 
+const (
+	swapScript = `if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end redis.call('SET', KEYS[1], ARGV[2]) return 1`
+	incrScript = `local n = (redis.call('GET', KEYS[1]) or 0) + 1 redis.call('SET', KEYS[1], n) return n`
+)
+
+// command returns what is sent for the op.
+func (op *Op) command() []string {
+	switch {
+	case op.Kind == Swap:
+		return []string{"EVAL", swapScript, "1", op.Key, op.Old, op.Value}
+	case op.Scripted:
+		return []string{"EVAL", incrScript, "1", op.Key}
+	}
+	return op.args()
+}
+
 func (op *Op) args() []string {
 	return [...][]string{
 		Get:    {"GET", op.Key},
@@ -69,6 +88,7 @@ func (op *Op) args() []string {
 		Incr:   {"INCR", op.Key},
 		Append: {"APPEND", op.Key, op.Value},
 		Del:    {"DEL", op.Key},
+		Swap:   {"swap", op.Key, "from", strconv.Quote(op.Old), "to", op.Value},
 	}[op.Kind]
 }
 
@@ -110,8 +130,10 @@ func apply(value string, op *Op) (next, reply string) {
 		return value + op.Value, ":" + strconv.Itoa(len(value)+len(op.Value))
 	case op.Kind == Del && exists:
 		return "", ":1"
-	case op.Kind == Del:
-		return "", ":0"
+	case op.Kind == Swap && value == op.Old:
+		return op.Value, ":1"
+	case op.Kind == Del, op.Kind == Swap:
+		return value, ":0"
 	case op.Kind == Incr:
 		n, err := strconv.Atoi(value)
 		if exists && err != nil {

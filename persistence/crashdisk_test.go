@@ -12,8 +12,6 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 )
 
-const sectorBytes = 512
-
 var errCrashed = errors.New("crashed")
 
 // A crashDisk holds the journal in memory, and fails every change after a number of steps.

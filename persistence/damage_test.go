@@ -14,7 +14,13 @@ func (f *fixture) flipBit(pattern, text string, offset int) {
 	for _, path := range f.glob(pattern) {
 		content, err := os.ReadFile(path)
 		require.NoError(f.t, err)
-		if at := bytes.Index(content, []byte(text)); at >= 0 {
+		at := bytes.Index(content, []byte(text))
+		for start := 0; at < 0 && start < len(content); start += frameHeaderBytes {
+			if i := bytes.Index(mask(bytes.Clone(content[start:min(start+32, len(content))])), []byte(text)); i >= 0 {
+				at = start + i
+			}
+		}
+		if at >= 0 {
 			content[at+offset] ^= 0x10
 			require.NoError(f.t, os.WriteFile(path, content, fileMode))
 			return
@@ -29,7 +35,7 @@ func (f *fixture) remove(pattern string, i int) {
 }
 
 func TestDamageIsReported(t *testing.T) {
-	const frameType, segmentID = -16, -32 // From the data of an entry that is first in its segment.
+	const frameType, segmentID = -20, -36 // From the data of an entry that is first in its segment.
 	for name, damage := range map[string]func(*fixture){
 		"bit in an entry":           func(f *fixture) { f.flipBit("log/*", "<0020/003>", 0) },
 		"bit in the last entry":     func(f *fixture) { f.flipBit("log/*", "<0042/003>", 0) },
@@ -41,6 +47,9 @@ func TestDamageIsReported(t *testing.T) {
 		"last segment missing":      func(f *fixture) { f.remove("log/*", -1) },
 		"log missing":               func(f *fixture) { f.remove("log", 0) },
 		"votes missing":             func(f *fixture) { f.remove(votesName, 0) },
+		"bit in the votes":          func(f *fixture) { f.flipBit(votesName, "log/last", 0) },
+		"bit in a snapshot":         func(f *fixture) { f.flipBit("replicas/1/snapshot", "<state>", 0) },
+		"bit in a snapshot's term":  func(f *fixture) { f.flipBit("replicas/1/snapshot", `"Term":`, 7) },
 		"votes emptied":             func(f *fixture) { require.NoError(f.t, os.Truncate(f.glob(votesName)[0], 0)) },
 		"snapshot missing":          func(f *fixture) { f.remove("replicas/1/snapshot", 0) },
 		"replica missing":           func(f *fixture) { f.remove("replicas/1", 0) },
@@ -52,7 +61,7 @@ func TestDamageIsReported(t *testing.T) {
 			f.fill(2, 1, 8, 2)
 			require.NoError(t, f.snapshot(3, 4, 3))
 			f.fill(3, 1, 42, 3)
-			f.close()
+			f.kill()
 			damage(f)
 			for range 2 {
 				require.ErrorIs(t, f.reopen(), ErrDamaged)

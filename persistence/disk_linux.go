@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // syncData skips the file's times, which would cost each append a second write.
@@ -19,3 +21,7 @@ func preallocate(f *os.File, size int64) error {
 	}
 	return os.NewSyscallError("fallocate", err)
 }
+
+// dropCache makes reads of a synced file come from the disk. After a failed sync, Linux keeps
+// pages that never got there, and takes them for clean.
+func dropCache(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }

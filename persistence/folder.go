@@ -6,6 +6,7 @@
 //	votes.db      each replica's term and vote, and marks of what the other files must hold
 //	log/          one journal that holds the Raft logs of all the node's replicas
 //	replicas/N/   the latest snapshot of replica number N
+//	damaged-TIME/ files that were found to be damaged, and are no longer used
 package persistence
 
 import (
@@ -35,7 +36,8 @@ const (
 	replicasName = "replicas"
 )
 
-// ErrDamaged means that stored data is missing or is not what was written.
+// ErrDamaged means that a node's data is missing or is not what it should be. A node that fails
+// with an error that wraps it sets all its data aside, and rebuilds from its peers.
 var ErrDamaged = errors.New("the data is damaged")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -56,49 +58,68 @@ type identity struct {
 	Checksum uint32          `json:"checksum"`
 	Node     string          `json:"node"`
 	Cluster  json.RawMessage `json:"cluster,omitempty"`
+	Rejoin   *Rejoin         `json:"rejoin,omitempty"`
 }
 
 func (id *identity) checksum() uint32 {
-	return crc32.Update(crc32.Checksum([]byte(id.Node), castagnoli), castagnoli, id.Cluster)
+	return crc32.Checksum(fmt.Appendf(nil, "%s%s%v", id.Node, id.Cluster, id.Rejoin), castagnoli)
 }
 
 // OpenFolder locks the folder at path. An empty or missing one is given a new node id.
 // A folder that cannot be used is left as it is.
-func OpenFolder(path string) (*Folder, error) {
-	f := &Folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
-	if err := f.open(); err != nil {
+func OpenFolder(path string) (*Folder, error) { return openFolder(path, false) }
+
+// OpenDamaged is OpenFolder for a folder that is to be set aside. If node.json is what is
+// damaged, the folder has no node id and no cluster.
+func OpenDamaged(path string) (*Folder, error) { return openFolder(path, true) }
+
+func newFolder(path string) *Folder {
+	return &Folder{path: path, lock: flock.New(filepath.Join(path, lockName))}
+}
+
+func openFolder(path string, damaged bool) (*Folder, error) {
+	f := newFolder(path)
+	if err := f.open(damaged); err != nil {
 		_ = f.Close()
 		return nil, fmt.Errorf("data folder %s: %w", path, err)
 	}
 	return f, nil
 }
 
-func (f *Folder) open() error {
+func (f *Folder) open(damaged bool) error {
 	// Look before locking, as taking the lock can itself add a file.
-	if _, err := f.readIdentity(); err != nil {
+	if _, err := f.readIdentity(); err != nil && !damaged && !f.replacing() {
 		return err
 	}
-	if err := makeDir(f.path); err != nil {
-		return err
+	for _, step := range []func() error{func() error { return makeDir(f.path) }, f.takeLock, f.finishReplacing} {
+		if err := step(); err != nil {
+			return err
+		}
 	}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return err
-	} else if !locked {
-		return errors.New("it is locked by another running node")
-	}
-	var err error
-	if f.identity, err = f.readIdentity(); err != nil || f.identity.Node != "" {
+	switch id, err := f.readIdentity(); {
+	case damaged && errors.Is(err, ErrDamaged):
+		return nil
+	case err != nil || id.Node != "":
+		f.identity = id
 		return err
 	}
 	return f.writeIdentity(identity{Node: NewID()})
+}
+
+func (f *Folder) takeLock() error {
+	locked, err := f.lock.TryLock()
+	if err == nil && !locked {
+		err = errors.New("it is locked by another running node")
+	}
+	return err
 }
 
 // readIdentity returns the zero identity for a folder that holds no node.
 func (f *Folder) readIdentity() (id identity, err error) {
 	text, err := os.ReadFile(filepath.Join(f.path, identityName))
 	if errors.Is(err, fs.ErrNotExist) {
-		for _, name := range []string{votesName, journalName, replicasName} {
-			if _, err := os.Stat(filepath.Join(f.path, name)); err == nil {
+		for _, name := range nodeFiles {
+			if exists(filepath.Join(f.path, name)) {
 				return id, fmt.Errorf("%w: it holds %s but no %s", ErrDamaged, name, identityName)
 			}
 		}
@@ -150,6 +171,13 @@ func (f *Folder) Cluster() []byte {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.identity.Cluster
+}
+
+// Rejoin returns what SetAside left for a node that has not joined its cluster yet, or nil.
+func (f *Folder) Rejoin() *Rejoin {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.identity.Rejoin
 }
 
 // SaveCluster durably replaces the stored state of the cluster, as json.Marshal wrote it.

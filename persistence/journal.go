@@ -4,17 +4,25 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
 )
 
-// maxWriteBytes bounds one write to a segment, whose offsets have 32 bits.
-const maxWriteBytes = 64 << 20
+const (
+	// maxWriteBytes bounds one write to a segment, whose offsets have 32 bits.
+	maxWriteBytes = 64 << 20
+	// frameOverheadBytes is the most that a record adds to a segment besides itself.
+	frameOverheadBytes = 3*frameHeaderBytes + indexEntryBytes
+)
 
 var errCompacted = errors.New("the record has been compacted away")
 
@@ -24,7 +32,10 @@ var errCompacted = errors.New("the record has been compacted away")
 // It uses raft-wal's segments without its WAL type. That type cannot append again after a
 // crash between sealing a segment and recording the fact, and it keeps one log, not many.
 type journal struct {
+	dir          string
+	files        types.VFS
 	filer        *segment.Filer
+	endsEmpty    bool // The last segment that replay found holds no record.
 	segmentBytes int
 	// The first numbers of the oldest segment that must exist and of the newest, and a number
 	// that the records are known to have reached.
@@ -39,7 +50,7 @@ type journal struct {
 	err     error // After a failed write, nobody knows what the disk holds.
 
 	tail      types.SegmentWriter // Only for the goroutine that is writing.
-	tailBytes int
+	tailBytes atomic.Int64
 
 	segmentsMu sync.RWMutex
 	segments   []journalSegment // Oldest first. The last is the tail.
@@ -59,59 +70,89 @@ func (j *journal) info(first uint64) types.SegmentInfo {
 	return types.SegmentInfo{ID: first, BaseIndex: first, MinIndex: first, SizeLimit: uint32(j.segmentBytes)}
 }
 
-// open passes every record to replay, in order. A torn write at the end was never
-// acknowledged, and is left behind in its segment: appending goes on in a new one.
-func (j *journal) open(replay func(number uint64, record []byte) error) error {
-	j.synced.L = &j.mu
+// replay passes every record to visit, in order, up to the first damage. It changes nothing.
+func (j *journal) replay(visit func(number uint64, record []byte) error) error {
 	files, err := j.filer.List()
-	if err != nil {
-		return err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return asDamage(err)
 	}
-	j.next = max(j.oldest.get(), 1)
+	j.next = j.oldest.get()
 	for i, first := range slices.Sorted(maps.Keys(files)) {
-		if first > j.next || (i > 0 && first < j.next) {
-			return fmt.Errorf("%w: the log lacks records %d to %d", ErrDamaged, j.next, first-1)
+		if (first > j.next && j.next > 0) || (i > 0 && first < j.next) {
+			return fmt.Errorf("%w: the log has records up to %d, and then goes on at %d", ErrDamaged, j.next-1, first)
 		}
 		j.next = first
-		err := j.recoverSegment(replay)
-		if errors.Is(err, types.ErrCorrupt) {
-			err = fmt.Errorf("%w: %w", ErrDamaged, err)
-		}
-		if err != nil {
-			return fmt.Errorf("log segment %s: %w", segment.FileName(j.info(first)), err)
+		if err := j.replaySegment(visit); err != nil {
+			return fmt.Errorf("%s/%s, after record %d: %w", journalName, segment.FileName(j.info(first)), j.next-1, asDamage(err))
 		}
 	}
+	j.next = max(j.next, 1)
 	newest := j.newest.get()
 	if _, found := files[newest]; (!found && j.next <= newest) || j.next < j.reached.get() {
 		return fmt.Errorf("%w: the log lacks its records from %d on", ErrDamaged, j.next)
 	}
-	j.durable = j.next
-	if _, empty := files[j.next]; empty {
-		return j.reuseEmptySegment()
-	}
-	return j.startSegment(j.next)
+	_, j.endsEmpty = files[j.next]
+	return nil
 }
 
-// recoverSegment replays the segment that starts at j.next.
-func (j *journal) recoverSegment(replay func(uint64, []byte) error) error {
+// replaySegment replays the segment that starts at j.next.
+func (j *journal) replaySegment(visit func(uint64, []byte) error) error {
 	first := j.next
 	recovered, err := j.filer.RecoverTail(j.info(first))
 	if err != nil {
 		return err
 	}
-	if recovered.LastIndex() < first {
-		return recovered.Close()
+	data, err := j.readSegment(first)
+	if err == nil {
+		err = scanSegment(data, func(record []byte) error {
+			if j.next > recovered.LastIndex() {
+				return types.ErrCorrupt
+			}
+			j.next++
+			return visit(j.next-1, record)
+		})
 	}
-	j.segments = append(j.segments, journalSegment{first: first, reader: recovered})
-	size := 0
-	// Fetching each record by number would read 64 KiB for every one, however small.
-	err = j.filer.DumpSegment(first, first, 0, 0, func(_ types.SegmentInfo, e types.LogEntry) (bool, error) {
-		size += len(e.Data)
-		j.next++
-		return j.next <= recovered.LastIndex(), replay(e.Index, e.Data)
-	})
-	j.segments[len(j.segments)-1].bytes = max(size, j.segmentBytes)
+	if j.next == first {
+		return errors.Join(err, recovered.Close())
+	}
+	j.segments = append(j.segments, journalSegment{first: first, bytes: len(data), reader: recovered})
 	return err
+}
+
+func (j *journal) readSegment(first uint64) ([]byte, error) {
+	f, err := j.files.OpenReader(j.dir, segment.FileName(j.info(first)))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data := bytes.NewBuffer(make([]byte, 0, j.segmentBytes+j.segmentBytes/8))
+	_, err = data.ReadFrom(io.NewSectionReader(f, 0, math.MaxInt64))
+	return data.Bytes(), err
+}
+
+// asDamage marks as ErrDamaged the errors by which raft-wal says so.
+func asDamage(err error) error {
+	if errors.Is(err, types.ErrCorrupt) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return err
+}
+
+// resume readies a journal that has been replayed for appends. A torn write at the end was
+// never acknowledged, and is left behind in its segment: appending goes on in a new one.
+func (j *journal) resume() error {
+	j.synced.L, j.durable = &j.mu, j.next
+	first := j.next
+	if len(j.segments) > 0 {
+		first = j.segments[0].first
+	}
+	if err := j.oldest.set(max(first, j.oldest.get())); err != nil {
+		return err
+	}
+	if j.endsEmpty {
+		return j.reuseEmptySegment()
+	}
+	return j.startSegment(j.next)
 }
 
 // reuseEmptySegment replaces a last segment that holds at most a torn write.
@@ -135,7 +176,8 @@ func (j *journal) startSegment(first uint64) error {
 	if err != nil {
 		return err
 	}
-	j.tail, j.tailBytes = tail, 0
+	j.tail = tail
+	j.tailBytes.Store(0)
 	j.segmentsMu.Lock()
 	j.segments = append(j.segments, journalSegment{first: first, bytes: j.segmentBytes, reader: tail})
 	j.segmentsMu.Unlock()
@@ -145,6 +187,9 @@ func (j *journal) startSegment(first uint64) error {
 // append returns once the records survive power loss, with the number of the first.
 // After an error the journal is unusable until it is opened again.
 func (j *journal) append(records [][]byte) (first uint64, err error) {
+	for i := range records {
+		records[i] = wrap(records[i])
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	first = j.next
@@ -185,7 +230,7 @@ func (j *journal) write(batch []types.LogEntry) error {
 		return fmt.Errorf("appending to the log: %w", err)
 	}
 	for _, e := range batch {
-		j.tailBytes += len(e.Data)
+		j.tailBytes.Add(int64(frameOverheadBytes + len(e.Data)))
 	}
 	sealed, indexStart, err := j.tail.Sealed()
 	if err != nil || !sealed {
@@ -199,7 +244,7 @@ func (j *journal) write(batch []types.LogEntry) error {
 	reader, err := j.filer.Open(info)
 	if err == nil {
 		err = full.reader.Close()
-		full.reader, full.bytes = reader, max(full.bytes, j.tailBytes)
+		full.reader, full.bytes = reader, max(full.bytes, int(j.tailBytes.Load()))
 	}
 	j.segmentsMu.Unlock()
 	if err != nil {
@@ -215,8 +260,8 @@ func (j *journal) end() uint64 {
 	return j.durable
 }
 
-// markEnd notes how far the journal reaches. Damage to the last segment can look like a torn
-// write, and only the records before this mark are then missed.
+// markEnd notes how far the journal reaches. A last segment whose end is cut off or blank looks
+// like a torn write, and only the records before this mark are then missed.
 func (j *journal) markEnd() error { return j.reached.set(max(j.end(), j.reached.get())) }
 
 // segmentOf returns the place of the segment that holds a record, or -1.
@@ -234,10 +279,10 @@ func (j *journal) read(number uint64) ([]byte, error) {
 	}
 	buffer, err := j.segments[i].reader.GetLog(number)
 	if err != nil {
-		return nil, err
+		return nil, asDamage(err)
 	}
 	defer buffer.Close()
-	return bytes.Clone(buffer.Bs), nil
+	return unwrap(bytes.Clone(buffer.Bs)), nil
 }
 
 // bytesFrom returns the size of the segment that holds a record, and of all after it.

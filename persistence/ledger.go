@@ -38,7 +38,7 @@ func (f *Folder) readLedger() (*ledger, error) {
 	l.current.Store(p)
 	content, err := os.ReadFile(filepath.Join(f.path, votesName))
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(filepath.Join(f.path, journalName)); err == nil {
+		if exists(filepath.Join(f.path, journalName)) {
 			return l, fmt.Errorf("%w: it holds a log but no %s", ErrDamaged, votesName)
 		}
 		return l, nil
@@ -63,15 +63,8 @@ func (f *Folder) readLedger() (*ledger, error) {
 	return l, nil
 }
 
-// openLedger writes the ledger back, which makes a new one, and makes durable what a killed
-// process left in the folder.
-func (f *Folder) openLedger() (*ledger, error) {
-	l, err := f.readLedger()
-	if err != nil {
-		return nil, err
-	}
-	return l, l.update(func(*page) {})
-}
+// save makes the file if it is new, and makes durable what a killed process left in the folder.
+func (l *ledger) save() error { return l.update(func(*page) {}) }
 
 // update returns once the edit survives power loss.
 func (l *ledger) update(edit func(*page)) error {

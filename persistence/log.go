@@ -74,8 +74,15 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	if errors.Is(err, errCompacted) {
 		return raft.ErrLogNotFound
 	}
+	var replica uint64
 	if err == nil {
-		_, *entry, err = decodeRecord(record)
+		replica, *entry, err = decodeRecord(record)
+	}
+	if err == nil && (replica != l.replica || entry.Index != index) {
+		err = fmt.Errorf("%w: the log's index points to another entry", ErrDamaged)
+	}
+	if err != nil {
+		err = fmt.Errorf("entry %d of replica %d: %w", index, l.replica, err)
 	}
 	return l.store.check(err)
 }

@@ -42,8 +42,8 @@ func decodeRecord(record []byte) (replica uint64, entry raft.Log, err error) {
 	return replica, entry, r.Err()
 }
 
-// seal puts the checksum of the rest in the first bytes of b. Neither Bolt nor raft-wal
-// checks what it reads back.
+// seal puts the checksum of the rest in the first bytes of b. raft-wal does not check
+// what it reads back.
 func seal(b []byte) []byte {
 	binary.LittleEndian.PutUint32(b, crc32.Checksum(b[crc32.Size:], castagnoli))
 	return b

@@ -25,17 +25,21 @@ type Snapshots struct {
 	finishes sync.Mutex    // A replica's own snapshot and its leader's can finish together.
 }
 
-// readSnapshots changes nothing.
+// readSnapshots changes nothing. A snapshot that is damaged counts as none.
 func readSnapshots(store *Store, replica uint64) (*Snapshots, error) {
 	s := &Snapshots{
 		store: store, path: filepath.Join(replicaPath(store.folder.path, replica), snapshotName),
 		reached: mark{store.ledger, fmt.Sprintf("snapshot/%d", replica)},
 	}
 	s.latest.Store(&raft.SnapshotMeta{})
-	if f, err := openSnapshotFile(s.path); err == nil {
+	f, err := openSnapshotFile(s.path)
+	if err == nil {
 		defer f.Close()
-		s.latest.Store(&f.trailer.SnapshotMeta)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+		if err = f.verify(); err == nil {
+			s.latest.Store(&f.trailer.SnapshotMeta)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
 	if s.Latest().Index < s.reached.get() {
@@ -44,14 +48,11 @@ func readSnapshots(store *Store, replica uint64) (*Snapshots, error) {
 	return s, nil
 }
 
-func openSnapshots(store *Store, replica uint64) (*Snapshots, error) {
-	s, err := readSnapshots(store, replica)
-	if err != nil {
-		return nil, err
-	}
+// resume clears up after a crash.
+func (s *Snapshots) resume() error {
 	dir := filepath.Dir(s.path)
-	if err := makeDir(dir); err != nil {
-		return nil, err
+	if err := s.store.folder.whenRoom(func() error { return makeDir(dir) }); err != nil {
+		return err
 	}
 	names, err := disk{}.ListDir(dir)
 	for _, name := range names {
@@ -60,13 +61,13 @@ func openSnapshots(store *Store, replica uint64) (*Snapshots, error) {
 		}
 	}
 	if err != nil || s.Latest().Index == s.reached.get() {
-		return s, err
+		return err
 	}
 	// A killed process may have left the snapshot's name in the page cache alone.
 	if err := syncDir(dir); err != nil {
-		return nil, err
+		return err
 	}
-	return s, s.reached.set(s.Latest().Index)
+	return s.reached.set(s.Latest().Index)
 }
 
 // Latest describes the newest snapshot. Its index is zero if there is none.
@@ -123,11 +124,22 @@ type snapshotSink struct {
 
 func (s *snapshotSink) ID() string { return s.trailer.ID }
 
+func (s *snapshotSink) Write(b []byte) (int, error) {
+	n, err := s.snapshotWriter.Write(b)
+	s.snapshots.store.drafted.Add(int64(n))
+	return n, err
+}
+
+func (s *snapshotSink) end() {
+	s.ended = true
+	s.snapshots.store.drafted.Add(-s.trailer.Size)
+}
+
 func (s *snapshotSink) Cancel() error {
 	if s.ended {
 		return nil
 	}
-	s.ended = true
+	s.end()
 	return s.file.discard()
 }
 
@@ -145,9 +157,11 @@ func (s *snapshotSink) Close() error {
 	if err := s.writeTrailer(); err != nil {
 		return errors.Join(err, s.Cancel())
 	}
-	s.ended = true
+	defer s.end()
 	err := s.file.moveTo(all.path)
-	if err == nil {
+	if lacksRoom(err) {
+		return errors.Join(err, s.file.discard())
+	} else if err == nil {
 		err = all.reached.set(s.trailer.Index)
 	}
 	if err == nil {

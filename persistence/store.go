@@ -1,14 +1,15 @@
 package persistence
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft-wal/segment"
@@ -36,7 +37,8 @@ type Options struct {
 	// SnapshotBytes is the least growth of the journal that calls for snapshots. More is
 	// allowed once the snapshots are larger than this, so that they cost no more than the log.
 	SnapshotBytes int64
-	// Failed is told when the disk fails or returns damaged data. The node must then stop.
+	// Failed is told when the disk fails or returns damaged data. The node must then stop. Raft
+	// panics at most such errors, so it should not return.
 	Failed func(error)
 
 	files types.VFS // Nil for the real disk.
@@ -51,6 +53,9 @@ type Store struct {
 	journal journal
 	marked  time.Time // When Compact last marked the journal's end.
 
+	short, noSegment atomic.Bool  // See CheckRoom.
+	drafted          atomic.Int64 // The bytes of the snapshots that are being written.
+
 	mu       sync.Mutex
 	replicas map[uint64]*Replica
 }
@@ -62,69 +67,87 @@ type Replica struct {
 	Snapshots *Snapshots
 }
 
-// OpenStore recovers the replicas with the given numbers, and removes any others.
+// OpenStore recovers the replicas with the given numbers, and removes any others. It changes
+// nothing if it finds damage.
 func (f *Folder) OpenStore(numbers []uint64, options Options) (*Store, error) {
-	s := &Store{folder: f, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
-	if err := s.open(numbers); err != nil {
+	s := newStore(f, options)
+	err := cmp.Or(s.read(numbers)...)
+	if err == nil {
+		err = s.resume()
+	}
+	if err != nil {
 		_ = s.journal.close()
 		return nil, fmt.Errorf("data folder %s: %w", f.path, err)
 	}
 	return s, nil
 }
 
-func (s *Store) open(numbers []uint64) (err error) {
-	if s.ledger, err = s.folder.openLedger(); err != nil {
-		return err
+func newStore(f *Folder, options Options) *Store {
+	s := &Store{folder: f, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
+	j := &s.journal
+	if j.dir, j.files = filepath.Join(f.path, journalName), options.files; j.files == nil {
+		j.files = disk{f}
 	}
-	for _, number := range numbers {
-		r, err := s.openReplica(number)
-		if err != nil {
-			return err
-		}
-		s.replicas[number] = r
-	}
-	if err := s.openJournal(); err != nil {
-		return err
-	}
-	for number, r := range s.replicas {
-		if first, _ := r.Log.bounds(); first > r.Snapshots.Latest().Index+1 {
-			return fmt.Errorf("%w: replica %d lacks the snapshot that its log follows", ErrDamaged, number)
-		}
-		if err := r.Log.discardIfSuperseded(); err != nil {
-			return err
-		}
-	}
-	names, _ := disk{}.ListDir(filepath.Join(s.folder.path, replicasName))
-	for _, name := range names {
-		if number, err := strconv.ParseUint(name, 10, 64); err == nil && !slices.Contains(numbers, number) {
-			if err := s.Remove(number); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	j.filer = segment.NewFiler(j.dir, syncOnOpen{j.files})
+	j.segmentBytes = int(min(options.SnapshotBytes/segmentsPerSnapshot, maxSegmentBytes))
+	return s
 }
 
-func (s *Store) openJournal() error {
-	dir := filepath.Join(s.folder.path, journalName)
-	if err := makeDir(dir); err != nil {
-		return err
+// read verifies all the files, loads what is sound, and returns what is not.
+func (s *Store) read(numbers []uint64) (problems []error) {
+	note := func(err error) {
+		if err != nil {
+			problems = append(problems, err)
+		}
+	}
+	var err error
+	s.ledger, err = s.folder.readLedger()
+	note(err)
+	for _, number := range numbers {
+		s.replicas[number], err = s.readReplica(number)
+		note(err)
 	}
 	s.journal.useMarks(s.ledger)
-	files := s.options.files
-	if files == nil {
-		files = disk{s.folder}
-	}
-	s.journal.filer = segment.NewFiler(dir, syncOnOpen{files})
-	s.journal.segmentBytes = int(min(s.options.SnapshotBytes/segmentsPerSnapshot, maxSegmentBytes))
-	return s.journal.open(func(number uint64, record []byte) error {
+	note(s.journal.replay(func(number uint64, record []byte) error {
 		defer failpoint.Reach("recovery")
 		replica, entry, err := decodeRecord(record)
 		if r := s.replicas[replica]; err == nil && r != nil {
 			r.Log.note(&entry, number)
 		}
 		return err
-	})
+	}))
+	for _, number := range numbers {
+		r := s.replicas[number]
+		if first, _ := r.Log.bounds(); first > r.Snapshots.Latest().Index+1 {
+			note(fmt.Errorf("%w: replica %d has no sound snapshot of what comes before entry %d", ErrDamaged, number, first))
+		}
+	}
+	return problems
+}
+
+// resume readies for writing a store that has been read.
+func (s *Store) resume() error {
+	for _, step := range []func() error{s.ledger.save, func() error { return makeDir(s.journal.dir) }, s.journal.resume} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	for _, r := range s.replicas {
+		if err := r.Snapshots.resume(); err != nil {
+			return err
+		}
+		if err := r.Log.discardIfSuperseded(); err != nil {
+			return err
+		}
+	}
+	for _, number := range s.folder.replicaNumbers() {
+		if s.replicas[number] == nil {
+			if err := s.Remove(number); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // syncOnOpen makes what recovery finds durable. A killed process can leave entries that are
@@ -136,7 +159,13 @@ func (s syncOnOpen) OpenWriter(dir, name string) (types.WritableFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, f.Sync()
+	if err := f.Sync(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	if onDisk, ok := f.(segmentFile); ok {
+		dropCache(onDisk.File)
+	}
+	return f, nil
 }
 
 // Replica returns the state of the replica with that number, which is empty if it is new.
@@ -147,7 +176,10 @@ func (s *Store) Replica(number uint64) (*Replica, error) {
 	if r := s.replicas[number]; r != nil {
 		return r, nil
 	}
-	r, err := s.openReplica(number)
+	r, err := s.readReplica(number)
+	if err == nil {
+		err = r.Snapshots.resume()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -158,12 +190,12 @@ func (s *Store) Replica(number uint64) (*Replica, error) {
 	return r, nil
 }
 
-func (s *Store) openReplica(number uint64) (*Replica, error) {
-	snapshots, err := openSnapshots(s, number)
+func (s *Store) readReplica(number uint64) (*Replica, error) {
+	snapshots, err := readSnapshots(s, number)
 	if err != nil {
-		return nil, err
+		err = fmt.Errorf("replica %d: %w", number, err)
 	}
-	return &Replica{Log: &Log{replica: number, store: s, snapshots: snapshots}, Votes: openVotes(s, number), Snapshots: snapshots}, nil
+	return &Replica{Log: &Log{replica: number, store: s, snapshots: snapshots}, Votes: openVotes(s, number), Snapshots: snapshots}, err
 }
 
 func replicaPath(folder string, number uint64) string {
@@ -180,6 +212,9 @@ func (s *Store) Remove(number uint64) error {
 
 // allowedBytes is how large the journal may grow. The caller holds s.mu.
 func (s *Store) allowedBytes() int64 {
+	if s.short.Load() {
+		return (keptSegments + 1) * int64(s.journal.segmentBytes)
+	}
 	var snapshots int64
 	for _, r := range s.replicas {
 		snapshots += r.Snapshots.Latest().Size

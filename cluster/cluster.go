@@ -35,7 +35,8 @@ type Config struct {
 	Given settings.Texts
 	// Listener hears the effects of requests.
 	Listener shard.Listener
-	// Failed is told when the node cannot go on.
+	// Failed is told when the node cannot go on, and need not return. After an error that wraps
+	// persistence.ErrDamaged, the node sets all its data aside and rebuilds from its peers.
 	Failed func(error)
 	Log    *slog.Logger
 }
@@ -63,6 +64,7 @@ type Cluster struct {
 	layout     atomic.Pointer[Layout] // What is running. It follows state.
 	running    atomic.Bool
 	founder    founder
+	shortages  shortages
 	forwarding forwarding
 	removed    chan struct{}
 	pace       *rate.Limiter
@@ -99,13 +101,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 
 func (c *Cluster) open() (err error) {
 	state := c.state.Load()
-	var numbers []uint64
-	for g := range state.Groups() {
-		if r := g.On(c.self); r != nil {
-			numbers = append(numbers, r.Number)
-		}
-	}
-	c.store, err = c.cfg.Folder.OpenStore(numbers, persistence.Options{SnapshotBytes: c.started.SnapshotBytes, Failed: c.cfg.Failed})
+	c.store, err = c.cfg.Folder.OpenStore(replicaNumbers(state, c.self), persistence.Options{SnapshotBytes: c.started.SnapshotBytes, Failed: c.cfg.Failed})
 	if err != nil {
 		return err
 	}
@@ -121,6 +117,7 @@ func (c *Cluster) open() (err error) {
 	peer.HandleJSON(c.network, peer.KindFence, c.serveFence)
 	peer.HandleJSON(c.network, peer.KindFacts, c.serveFacts)
 	c.network.HandleStream(peer.StreamForward, c.serveForwarded)
+	peer.HandleJSON(c.network, peer.KindShortage, c.shortages.note)
 	c.network.Open(state.Cluster)
 	if c.gossip, err = c.network.StartGossip(); err != nil {
 		return err
@@ -129,7 +126,10 @@ func (c *Cluster) open() (err error) {
 		return err
 	}
 
-	for _, task := range []func(context.Context){c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.steer, c.keepInTouch} {
+	for _, task := range []func(context.Context){
+		c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.steer, c.keepInTouch,
+		c.tendRoom, c.shedLeadership, c.pruneDamaged,
+	} {
 		c.tasks.Go(func() { task(c.ctx) })
 	}
 	c.running.Store(true)

@@ -34,6 +34,8 @@ type knock struct {
 	Join *control.Node `json:"join,omitempty"`
 	// Cluster is the one that the node belongs to already, if any. It must join no other.
 	Cluster string `json:"cluster,omitempty"`
+	// Without is set by a damaged node that asks whether the cluster can do without its data.
+	Without *absence `json:"without,omitempty"`
 }
 
 // A greeting is the answer to a knock.
@@ -41,6 +43,7 @@ type greeting struct {
 	Node    control.Node `json:"node"`
 	Cluster string       `json:"cluster,omitempty"`
 	Running bool         `json:"running,omitempty"` // It has loaded its replicas.
+	Spared  bool         `json:"spared,omitempty"`  // The answer to knock.Without.
 	// Terms are what a node without a cluster would found one on, once it has reached its list.
 	Terms *terms `json:"terms,omitempty"`
 	// State is given to a node that asked to join and is now a member. Otherwise Leader may
@@ -126,10 +129,15 @@ func (c *Cluster) tryToEnter(ctx context.Context, waited time.Duration) (*contro
 	if caller := c.network.Caller(); caller != "" {
 		addrs = append(slices.Clone(addrs), caller)
 	}
-	greetings, unreached := c.greetAll(ctx, addrs)
 	var refusal error
+	rejoin := c.cfg.Folder.Rejoin()
+	if rejoin != nil {
+		addrs = slices.Concat(addrs, rejoin.Addrs)
+		refusal = fmt.Errorf("no node of cluster %.8s answers, and this node is to rebuild from it", rejoin.Cluster)
+	}
+	greetings, unreached := c.greetAll(ctx, addrs)
 	for _, g := range greetings {
-		if g.Cluster != "" {
+		if g.Cluster != "" && (rejoin == nil || g.Cluster == rejoin.Cluster) {
 			state, err := c.join(ctx, g.Node.Addr)
 			if err == nil {
 				return state, nil
@@ -236,6 +244,12 @@ func (c *Cluster) serveKnock(conn *net.TCPConn) {
 	g := greeting{Node: c.selfNode(), Running: c.running.Load(), Terms: c.founder.terms.Load()}
 	if state := c.state.Load(); state != nil {
 		g.Cluster = state.Cluster
+	}
+	if k.Without != nil {
+		err := c.canSpare(k.Cluster, k.Without)
+		if g.Spared = err == nil; err != nil {
+			g.Error = err.Error()
+		}
 	}
 	if k.Join != nil && g.Cluster != "" && (k.Cluster == "" || k.Cluster == g.Cluster) {
 		if g.State, err = c.admit(*k.Join); err != nil {

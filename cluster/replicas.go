@@ -186,7 +186,7 @@ func (c *Cluster) tendStorage(ctx context.Context) {
 	var notBefore time.Time
 	every(ctx, tendInterval, func() {
 		for number, r := range c.Layout().replicas {
-			if time.Now().After(notBefore) && c.store.NeedsSnapshot(r.storage) {
+			if time.Now().After(notBefore) && (c.store.NeedsSnapshot(r.storage) || c.wouldReclaim(r)) {
 				if err := r.group.Snapshot(); err != nil && ctx.Err() == nil {
 					c.log.Warn("cannot take a snapshot", "replica", number, "error", err)
 					notBefore = time.Now().Add(failedSnapshotPause)

@@ -18,6 +18,9 @@ func (c *Cluster) Status(ctx context.Context) api.Status {
 	s.status = api.Status{Cluster: state.Cluster, Problems: []string{}, Nodes: make([]api.Node, len(state.Nodes))}
 	for i, node := range state.Nodes {
 		s.addNode(&s.status.Nodes[i], &node, c.AddrOf(&node))
+		if c.shortages.has(node.ID) {
+			s.problem(fmt.Sprintf("node %s has a disk that is nearly full", c.AddrOf(&node)))
+		}
 	}
 	s.status.Control, _ = s.group("the control group", &state.Control)
 	for i := range layout.Routes {

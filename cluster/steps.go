@@ -80,6 +80,9 @@ func (c *Cluster) stepHere(id uint32, step *fsm.Step) (shard.StepResult, error) 
 	if limit := c.Settings().MaxMemory; step.Kind == fsm.Copy && c.DataBytes()+c.StagedBytes() > limit+limit/2 {
 		return shard.StepResult{}, errNoRoom
 	}
+	if step.Kind == fsm.Copy && c.LacksRoom(id) {
+		return shard.StepResult{}, errDiskShort
+	}
 	return route.Local.Step(step), nil
 }
 

@@ -23,6 +23,8 @@ const (
 type Config struct {
 	// Given are the settings from its file and flags.
 	Given settings.Texts
+	// Damage is what an earlier run found wrong with the data, which is then set aside first.
+	Damage string
 }
 
 // values returns the settings that the node starts with.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
@@ -19,8 +20,12 @@ import (
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
+// stopTimeout ends a node that is told to stop while its disk is stalled or full.
+const stopTimeout = 20 * time.Second
+
 // Run runs a node until ctx ends or it is removed, and then hands over what it leads and returns nil. If the
-// node cannot start or go on, Run returns why, and the process should exit.
+// node cannot start or go on, Run returns why, and the process should exit. After
+// persistence.ErrDamaged, the next process should be given that as Config.Damage.
 func Run(ctx context.Context, cfg Config) error {
 	values, err := cfg.values()
 	if err != nil {
@@ -40,13 +45,29 @@ func Run(ctx context.Context, cfg Config) error {
 		default:
 		}
 	}
-	go func() { end(run(ctx, current, cfg.Given.Changeable(), log, end)) }()
+	failed := func(err error) {
+		end(err)
+		select {} // Raft would panic at the error, before the process could act on it.
+	}
+	go func() {
+		if cfg.Damage != "" {
+			if err := run(ctx, current, cfg, log, failed); err != nil || ctx.Err() != nil {
+				end(err)
+				return
+			}
+			cfg.Damage = ""
+		}
+		end(run(ctx, current, cfg, log, failed))
+	}()
+	context.AfterFunc(ctx, func() {
+		time.AfterFunc(stopTimeout, func() { end(fmt.Errorf("gave up after %v on stopping in good order", stopTimeout)) })
+	})
 	return <-ended
 }
 
-func run(ctx context.Context, current *settings.Current, given settings.Texts, log *slog.Logger, failed func(error)) error {
+func run(ctx context.Context, current *settings.Current, node Config, log *slog.Logger, failed func(error)) error {
 	cfg := current.Load()
-	folder, err := persistence.OpenFolder(cfg.Dir)
+	folder, err := openFolder(cfg.Dir, node.Damage != "", log)
 	if err != nil {
 		return err
 	}
@@ -75,11 +96,17 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 	if !clients.Addr().IP.IsLoopback() {
 		log.Warn("both ports are open to the network, and neither asks for a password", "bind", cfg.Bind)
 	}
-	c, err := cluster.Start(ctx, cluster.Config{
-		Folder: folder, Network: network, Settings: current, Given: given, Failed: failed, Log: log,
+	part := cluster.Config{
+		Folder: folder, Network: network, Settings: current, Given: node.Given.Changeable(), Failed: failed, Log: log,
 		Listener: messages,
-	})
-	if err != nil {
+	}
+	var c *cluster.Cluster
+	if node.Damage != "" {
+		err = cluster.SetAside(ctx, part, node.Damage)
+	} else {
+		c, err = cluster.Start(ctx, part)
+	}
+	if c == nil {
 		clients.Close()
 		if errors.Is(err, context.Canceled) {
 			return nil
@@ -105,4 +132,16 @@ func run(ctx context.Context, current *settings.Current, given settings.Texts, l
 	c.Close()
 	log.Info("stopped")
 	return nil
+}
+
+func openFolder(dir string, damaged bool, log *slog.Logger) (folder *persistence.Folder, err error) {
+	if damaged {
+		folder, err = persistence.OpenDamaged(dir)
+	} else {
+		folder, err = persistence.OpenFolder(dir)
+	}
+	if err == nil {
+		folder.Waiting = func(err error) { log.Error("the disk is full, and a write waits for room", "error", err) }
+	}
+	return folder, err
 }

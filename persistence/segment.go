@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/hashicorp/raft-wal/segment"
 )
@@ -38,11 +39,12 @@ func mask(b []byte) []byte {
 	return b
 }
 
-// wrap returns the content of a record's frame. That starts with the length again, because a
+// wrap turns a record into the content of its frame. That starts with the length again, because a
 // length that has grown would reach into the zeros and look like a torn write.
 func wrap(record []byte) []byte {
-	content := binary.LittleEndian.AppendUint32(make([]byte, 0, lengthBytes+len(record)), uint32(lengthBytes+len(record)))
-	return mask(append(content, record...))
+	var length [lengthBytes]byte
+	binary.LittleEndian.PutUint32(length[:], uint32(lengthBytes+len(record)))
+	return mask(slices.Insert(record, 0, length[:]...))
 }
 
 // unwrap undoes wrap in place.

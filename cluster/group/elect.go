@@ -133,7 +133,7 @@ type view struct {
 }
 
 func (g *Group) view() view {
-	v := view{LeaderLost: g.LeaderLost(), Follower: g.raft.State() == raft.Follower, Applied: g.Applied(), Retiring: g.host.retiring.Load()}
+	v := view{LeaderLost: g.LeaderLost(), Follower: g.raft.State() == raft.Follower, Applied: g.Applied(), Retiring: g.unfitToLead()}
 	v.LastTerm, v.LastIndex = g.lastEntry()
 	if at := g.campaigned.Load(); at != nil {
 		v.Campaigning = !v.Follower && time.Since(*at) < silenceTimeout

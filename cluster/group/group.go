@@ -166,7 +166,7 @@ func (g *Group) Close() {
 // entry of the terms before. Only Confirm can tell whether that is still so.
 func (g *Group) Leading() (term uint64, ok bool) {
 	term = g.readyTerm.Load()
-	return term, g.leads(term)
+	return term, g.leads(term) && !g.log.hung()
 }
 
 func (g *Group) leads(term uint64) bool {

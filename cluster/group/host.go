@@ -148,6 +148,10 @@ func (g *Group) serveAppend(r *codec.Reader, reply peer.Replier) {
 		reply.Fail(r.Err())
 		return
 	}
+	if g.lacksRoomFor(request.Entries) {
+		reply.Fail(errDiskFull)
+		return
+	}
 	go func() { // It ends with the group at the latest.
 		defer g.hearFrom(request.ID, request.Term)()
 		skipSnapshotted(request, g.cfg.Storage.Snapshots.Latest().Index)

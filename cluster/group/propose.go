@@ -61,6 +61,7 @@ func (g *Group) Propose(term uint64, entry []byte) error {
 
 	timeout := time.NewTimer(proposeTimeout)
 	defer timeout.Stop()
+	defer g.log.ifHung(func() { timeout.Reset(0) }).Stop()
 	go func() { // A future may never be answered if Raft shuts down, so nobody waits for this.
 		// Of Raft's errors only these two mean that the entry is not in any log.
 		if err := g.raft.Apply(entry, proposeTimeout).Error(); errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrEnqueueTimeout) {

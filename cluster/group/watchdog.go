@@ -2,6 +2,7 @@ package group
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 // diskTimeout is how long a leader may wait for its disk before it lets another take over.
 const diskTimeout = 5 * time.Second
 
-var errDiskHung = errors.New("the disk does not answer")
+var (
+	errDiskHung = errors.New("the disk does not answer")
+	errDiskFull = errors.New("the disk is full")
+)
 
 // A watchedLog knows when an append hangs. Raft's heartbeats would go on meanwhile, and keep
 // a leader in place that can commit nothing.
@@ -29,4 +33,24 @@ func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
 func (l *watchedLog) hung() bool {
 	since := l.since.Load()
 	return since != nil && time.Since(*since) > diskTimeout
+}
+
+// ifHung calls giveUp if an append that starts now hangs. Raft itself would notice nothing.
+func (l *watchedLog) ifHung(giveUp func()) *time.Timer {
+	return time.AfterFunc(diskTimeout+deposedTimeout, func() {
+		if l.hung() {
+			giveUp()
+		}
+	})
+}
+
+// unfitToLead reports whether this replica should be handed no leadership.
+func (g *Group) unfitToLead() bool {
+	return g.host.Retiring() || g.log.hung() || g.cfg.Storage.Log.ShortOfRoom()
+}
+
+// lacksRoomFor reports whether a follower should leave entries for its leader to send again.
+// The last of its room is for the empty ones, without which no leader could serve reads.
+func (g *Group) lacksRoomFor(entries []*raft.Log) bool {
+	return g.cfg.Storage.Log.Full() && slices.ContainsFunc(entries, func(e *raft.Log) bool { return len(e.Data) > envelopeBytes })
 }

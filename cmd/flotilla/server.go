@@ -32,7 +32,7 @@ func serverCommand() *cobra.Command {
 					stop()
 				}()
 			}
-			return node.Run(ctx, node.Config{Given: flagged})
+			return runNode(ctx, node.Config{Given: flagged})
 		},
 	}
 	flags := cmd.Flags()

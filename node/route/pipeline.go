@@ -5,6 +5,7 @@ package route
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
@@ -204,6 +205,8 @@ func (p *Pipeline) refusalOf(s *step, route *cluster.Route, layout *cluster.Layo
 		return errLeftNode
 	case s.request.Spans && len(layout.Routes) > 1:
 		return ErrManySlots
+	case p.cluster.LacksRoom(route.ID) && slices.ContainsFunc(s.request.Cmds, mayAddData):
+		return errDiskFull
 	}
 	return p.earlierRefusal(&s.request)
 }

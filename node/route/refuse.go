@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
@@ -20,9 +22,16 @@ const (
 	ErrManySlots resp.Error = "CROSSSLOT Keys in request don't hash to the same slot, and the cluster has several shards: " +
 		"give the keys a common hash tag, such as {user1}, or run the cluster with --shards 1"
 	errDown      resp.Error = "CLUSTERDOWN The cluster is down"
+	errDiskFull  resp.Error = "OOM command not allowed when the disk is nearly full"
 	errAfterLoss resp.Error = "TRYAGAIN an earlier command for this slot had an unknown outcome"
 	errLeftNode  resp.Error = "TRYAGAIN a shard of this node has moved to another"
 )
+
+// mayAddData picks the commands that a nearly full disk refuses. Unlike those that full memory
+// does, they must be known before the log has grown by them, so any script that may write is one.
+func mayAddData(cmd fsm.Cmd) bool {
+	return cmd.Spec.Has(spec.DenyOOM) || slices.Contains([]string{"eval", "evalsha", "fcall"}, cmd.Spec.Name)
+}
 
 // Redis writes an IPv6 address without brackets.
 var unbracket = strings.NewReplacer("[", "", "]", "")

@@ -1,9 +1,6 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,20 +12,6 @@ import (
 
 	"github.com/flotilla-kv/flotilla/test/harness"
 )
-
-// fingerprint returns a digest of each file under dir, and an empty one for each folder.
-func fingerprint(t *testing.T, dir string) map[string]string {
-	digests := map[string]string{}
-	require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if digests[path] = ""; err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := os.ReadFile(path)
-		digests[path] = fmt.Sprintf("%x", sha256.Sum256(content))
-		return err
-	}))
-	return digests
-}
 
 // requireFailure runs the program, and returns its complaint.
 func requireFailure(t *testing.T, args ...string) string {
@@ -44,11 +27,11 @@ func requireFailure(t *testing.T, args ...string) string {
 
 func requireFolderRefused(t *testing.T, n *harness.Node, reason string) {
 	t.Helper()
-	before := fingerprint(t, n.Dir)
+	before := harness.Fingerprint(t, n.Dir)
 	complaint := requireFailure(t, n.CommandLine()...)
 	assert.Contains(t, complaint, reason)
 	assert.Contains(t, complaint, n.Dir)
-	assert.Equal(t, before, fingerprint(t, n.Dir))
+	assert.Equal(t, before, harness.Fingerprint(t, n.Dir))
 }
 
 func TestLockedFolderIsRefusedAndUntouched(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,6 +20,8 @@ const sampleKeys = 60
 
 // smallLog makes the sample fill several segments, and call for snapshots.
 var smallLog = []string{"--snapshot-bytes", "65536"}
+
+var movedReply = regexp.MustCompile(`^MOVED `)
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
@@ -97,4 +100,12 @@ func awaitLog(t *testing.T, n *harness.Node, text string) {
 		}
 		return nil
 	}))
+}
+
+// run runs the program, and returns what it printed.
+func run(t *testing.T, args ...string) string {
+	t.Helper()
+	stdout, stderr, err := harness.Run(args...)
+	require.NoError(t, err, "%s%s", stdout, stderr)
+	return stdout
 }

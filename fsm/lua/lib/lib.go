@@ -13,11 +13,12 @@ import (
 type State struct {
 	firstSteps int
 	random     uint64
+	json       jsonSettings
 }
 
 // Reset prepares for a run that has the given budget.
 func (s *State) Reset(seed uint64, steps int) {
-	*s = State{firstSteps: steps, random: seed ^ seed>>16}
+	*s = State{firstSteps: steps, random: seed ^ seed>>16, json: defaultJSON}
 }
 
 func (s *State) libraries() *State { return s }
@@ -41,6 +42,11 @@ func (n Natives) Table(t *vm.Thread) *vm.Table {
 func Open(t *vm.Thread) (globals, stringMeta *vm.Table) {
 	globals = openBase(t)
 	add := func(name string, library *vm.Table) { t.SetField(globals, name, library.Freeze().Value()) }
+	add("bit", bitFunctions.Table(t))
+	add("cjson", openJSON(t, nil))
+	add("cmsgpack", openMessagePack(t))
+	add("math", openMath(t))
+	add("struct", structFunctions.Table(t))
 	add("coroutine", coroutineFunctions.Table(t))
 	add("os", Natives{"clock": clock}.Table(t))
 	add("string", stringFunctions.Table(t))

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/flotilla-kv/flotilla/fsm/lua/portable"
 )
 
 // maxMetaChain is how many tables an access may be passed along.
@@ -111,7 +113,7 @@ var operators = map[string]*operator{
 	"*": {"__mul", 0, func(a, b float64) float64 { return a * b }},
 	"/": {"__div", 0, func(a, b float64) float64 { return a / b }},
 	"%": {"__mod", NodeSteps, func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }},
-	"^": {"__pow", 800, math.Pow},
+	"^": {"__pow", portable.Steps, portable.Pow},
 }
 
 var negation = &operator{"__unm", 0, func(a, _ float64) float64 { return -a }}

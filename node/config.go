@@ -25,6 +25,10 @@ type Config struct {
 	Given settings.Texts
 	// Damage is what an earlier run found wrong with the data, which is then set aside first.
 	Damage string
+	// Protected means that the file asks for Redis's protected mode.
+	Protected bool
+	// NotFollowed lists the file's directives that have no effect.
+	NotFollowed []string
 }
 
 // values returns the settings that the node starts with.
@@ -32,6 +36,9 @@ func (cfg Config) values() (*settings.Values, error) {
 	values := settings.Defaults()
 	values.MaxMemory = DefaultMaxMemory()
 	values = values.With(cfg.Given)
+	if cfg.Protected && !settings.IsLoopback(values.Bind) {
+		return nil, fmt.Errorf("protected-mode is yes, and bind %s would let other machines in without a password", values.Bind)
+	}
 	return values, complete(values)
 }
 

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +37,9 @@ func Run(ctx context.Context, cfg Config) error {
 	log, err := newLog(current)
 	if err != nil {
 		return fmt.Errorf("logfile: %w", err)
+	}
+	if len(cfg.NotFollowed) > 0 {
+		log.Warn("some directives of the file are not followed", "directives", strings.Join(cfg.NotFollowed, " "))
 	}
 	// After a failed disk nothing can be trusted to stop in good order, so nothing waits for it.
 	ended := make(chan error, 1)

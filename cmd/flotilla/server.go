@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"maps"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -17,13 +18,18 @@ func serverCommand() *cobra.Command {
 	flagged := settings.Texts{}
 	var tethered bool
 	cmd := &cobra.Command{
-		Use:   "server --port PORT --dir DIR",
+		Use:   "server [FILE]",
 		Short: "Run one node",
 		Long: "Run one node. Give every founder the same --join list; they may start in any order.\n" +
-			"The same command line restarts the node. Peers use the port plus 10000.",
+			"The same command line restarts the node. Peers use the port plus 10000.\n" +
+			"FILE is in redis.conf syntax, and has the same names as the flags, which override it.",
 		Example: "  flotilla server --port 7001 --dir data/1 --shards 3 --join 127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := configOf(args, flagged)
+			if err != nil {
+				return err
+			}
 			ctx, stop := context.WithCancel(cmd.Context())
 			defer stop()
 			if tethered {
@@ -32,7 +38,7 @@ func serverCommand() *cobra.Command {
 					stop()
 				}()
 			}
-			return runNode(ctx, node.Config{Given: flagged})
+			return runNode(ctx, cfg)
 		},
 	}
 	flags := cmd.Flags()
@@ -46,6 +52,19 @@ func serverCommand() *cobra.Command {
 	flags.BoolVar(&tethered, "tethered", false, "stop when standard input closes")
 	_ = flags.MarkHidden("tethered") // It is how the nodes of `flotilla dev` avoid outliving it.
 	return cmd
+}
+
+// configOf reads the file, if one is named, and lays the flags over it.
+func configOf(args []string, flagged settings.Texts) (node.Config, error) {
+	if len(args) == 0 {
+		return node.Config{Given: flagged}, nil
+	}
+	file, err := settings.ReadFile(args[0])
+	if err != nil {
+		return node.Config{}, err
+	}
+	maps.Copy(file.Given, flagged)
+	return node.Config{Given: file.Given, Protected: file.Protected, NotFollowed: file.NotFollowed()}, nil
 }
 
 // A settingFlag adds what it is given to texts.

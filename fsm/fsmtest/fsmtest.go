@@ -11,6 +11,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
+	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
@@ -83,6 +84,11 @@ func (s *Store) DoBytes(args [][]byte) []byte {
 
 // Do is DoBytes for strings.
 func (s *Store) Do(args ...string) string { return string(s.DoBytes(Args(args...))) }
+
+// SetThresholds changes the sizes up to which collections are compact.
+func (s *Store) SetThresholds(cfg value.Config) {
+	s.Apply(func(e *fsm.Entry) { e.AddThresholds(&cfg) })
+}
 
 // Reload replaces the state by what a snapshot of it restores, which must equal it.
 func (s *Store) Reload() {

@@ -5,6 +5,13 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/table"
 )
 
+// A compact collection is searched from its start, and copied and encoded whole. So it stays
+// within these bounds, however high its thresholds are set.
+const (
+	maxCompactEntries = 16 << 10
+	maxCompactBytes   = 1 << 20
+)
+
 // Config is what a shard's values have in common. It is part of the replicated state.
 type Config struct {
 	Seed table.Seed
@@ -13,6 +20,7 @@ type Config struct {
 	HashMaxListpackEntries int
 	HashMaxListpackValue   int
 	ListMaxListpackBytes   int
+	ListMaxListpackEntries int // Zero for any number.
 	SetMaxIntsetEntries    int
 	SetMaxListpackEntries  int
 	SetMaxListpackValue    int
@@ -41,10 +49,38 @@ func DefaultConfig(seed table.Seed) Config {
 	}
 }
 
+// WithListSize returns c with the limits that a list-max-listpack-size stands for.
+func (c Config) WithListSize(size int) Config {
+	const countedBytes, smallestBytes, sizes = 8 << 10, 4 << 10, 5
+	if size >= 0 {
+		c.ListMaxListpackBytes, c.ListMaxListpackEntries = countedBytes, max(size, 1)
+	} else {
+		c.ListMaxListpackBytes, c.ListMaxListpackEntries = smallestBytes<<(min(-size, sizes)-1), 0
+	}
+	return c
+}
+
+// Bounded returns c with no number of entries that is too high to work with.
+func (c Config) Bounded() Config {
+	for _, n := range []*int{&c.HashMaxListpackEntries, &c.SetMaxListpackEntries, &c.ZSetMaxListpackEntries} {
+		*n = min(*n, maxCompactEntries)
+	}
+	c.SetMaxIntsetEntries = min(c.SetMaxIntsetEntries, maxCompactBytes/8)
+	return c
+}
+
+// listFits reports whether a chunk of a list may have so many elements and bytes.
+func (c *Config) listFits(count, bytes int) bool {
+	return bytes <= c.ListMaxListpackBytes && (c.ListMaxListpackEntries == 0 || count <= c.ListMaxListpackEntries)
+}
+
+// overfills reports whether more bytes would make a compact collection too large.
+func overfills(pack Pack, more int) bool { return len(pack)+more > maxCompactBytes }
+
 // thresholds lists all the fields but the seed, in the order that they are stored.
 func (c *Config) thresholds() []*int {
 	return []*int{
-		&c.HashMaxListpackEntries, &c.HashMaxListpackValue, &c.ListMaxListpackBytes,
+		&c.HashMaxListpackEntries, &c.HashMaxListpackValue, &c.ListMaxListpackBytes, &c.ListMaxListpackEntries,
 		&c.SetMaxIntsetEntries, &c.SetMaxListpackEntries, &c.SetMaxListpackValue,
 		&c.ZSetMaxListpackEntries, &c.ZSetMaxListpackValue,
 		&c.StreamNodeMaxEntries, &c.StreamNodeMaxBytes, &c.HLLSparseMaxBytes,

@@ -118,7 +118,7 @@ func (h *Hash) toHashtable(cfg *Config) {
 // Put adds or replaces a field, deadline included, and reports whether it is new. It copies
 // the field's slices, which must not have come from this hash.
 func (h *Hash) Put(f Field, cfg *Config) (added bool) {
-	if h.large == nil && max(len(f.Name), len(f.Value)) > cfg.HashMaxListpackValue {
+	if h.large == nil && (max(len(f.Name), len(f.Value)) > cfg.HashMaxListpackValue || overfills(h.small.pack, len(f.Name)+len(f.Value))) {
 		h.toHashtable(cfg)
 	}
 	if h.large != nil {

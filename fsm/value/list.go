@@ -33,7 +33,7 @@ type List struct {
 func BuildList(cfg *Config, fill func(push func(elem []byte))) *List {
 	l := &List{chain: &listChain{}}
 	fill(func(elem []byte) { l.Push(Tail, elem, cfg) })
-	l.unchain(cfg.ListMaxListpackBytes)
+	l.unchain(cfg, 1)
 	return l
 }
 
@@ -76,7 +76,7 @@ func (l *List) Len() int {
 // fit a listpack.
 func (l *List) Expect(count, size int, cfg *Config) {
 	// The count matters only for empty strings, which would otherwise fit in any number.
-	if l.chain == nil && max(count, l.small.listpackBytes()+size) > cfg.ListMaxListpackBytes {
+	if l.chain == nil && !cfg.listFits(l.Len()+count, max(count, l.small.listpackBytes()+size)) {
 		l.chain = &listChain{}
 		if l.small.count > 0 {
 			l.chain.insert(0, l.small)
@@ -86,11 +86,20 @@ func (l *List) Expect(count, size int, cfg *Config) {
 }
 
 // Shrink makes the list a listpack if it is down to half of one.
-func (l *List) Shrink(cfg *Config) { l.unchain(cfg.ListMaxListpackBytes / 2) }
+func (l *List) Shrink(cfg *Config) { l.unchain(cfg, 2) }
 
-func (l *List) unchain(maxBytes int) {
-	if l.chain != nil && l.chain.chunks == 1 && l.chain.at(0).listpackBytes() <= maxBytes {
-		only := l.chain.at(0)
+// unchain makes the list a listpack if it has one chunk, which would fit so many times over.
+// A limit on the elements counts alone, as in Redis.
+func (l *List) unchain(cfg *Config, times int) {
+	if l.chain == nil || l.chain.chunks != 1 {
+		return
+	}
+	only := l.chain.at(0)
+	size, limit := only.listpackBytes(), cfg.ListMaxListpackBytes
+	if cfg.ListMaxListpackEntries > 0 {
+		size, limit = int(only.count), cfg.ListMaxListpackEntries
+	}
+	if !only.lone && size*times <= limit {
 		*l = List{small: listChunk{pack: only.pack.Clone(), count: only.count, weight: only.weight}}
 	}
 }
@@ -254,21 +263,25 @@ func (c *ListCursor) nextStored() (stored []byte) {
 	return stored
 }
 
-// Encode writes whether the list is a quicklist, and then the pack of each chunk.
+// Encode writes whether the list is a quicklist, and then the pack of each chunk. After a pack of
+// one element comes whether it is lone, which depends on the thresholds when it was made.
 func (l *List) Encode(e *Encoder) {
 	e.Bool(l.chain != nil)
 	for n := range l.chunks() {
 		e.Boundary()
-		e.Bytes(l.chunk(n).pack)
+		c := l.chunk(n)
+		if e.Bytes(c.pack); c.count == 1 {
+			e.Bool(c.lone)
+		}
 	}
 }
 
-func (l *List) Decode(r *codec.Reader, first bool, cfg *Config) {
+func (l *List) Decode(r *codec.Reader, first bool, _ *Config) {
 	if first && r.Bool() {
 		l.chain = &listChain{}
 	}
 	for r.More() {
-		switch c, ok := decodeListChunk(r.Bytes(), cfg); {
+		switch c, ok := decodeListChunk(r); {
 		case ok && l.chain != nil:
 			l.chain.insert(l.chain.chunks, c)
 		case ok && l.Empty() && !c.lone:
@@ -279,7 +292,8 @@ func (l *List) Decode(r *codec.Reader, first bool, cfg *Config) {
 	}
 }
 
-func decodeListChunk(pack Pack, cfg *Config) (c listChunk, ok bool) {
+func decodeListChunk(r *codec.Reader) (c listChunk, ok bool) {
+	pack := Pack(r.Bytes())
 	count, ok := pack.Validate()
 	if !ok || count == 0 || len(pack) > math.MaxInt32/2 {
 		return c, false
@@ -291,8 +305,7 @@ func decodeListChunk(pack Pack, cfg *Config) (c listChunk, ok bool) {
 			return c, false
 		}
 		c.weight += int32(listWeight(stored))
-		c.lone = c.lone || len(elem) > cfg.ListMaxListpackBytes
 	}
-	c.pack, c.count = pack.Clone(), int32(count)
-	return c, !c.lone || count == 1
+	c.pack, c.count, c.lone = pack.Clone(), int32(count), count == 1 && r.Bool()
+	return c, true
 }

@@ -296,7 +296,7 @@ func (q *listChain) merge(n int, cfg *Config) bool {
 		return false
 	}
 	next := q.at(n + 1)
-	if q.at(n).listpackBytes()+int(next.weight) > cfg.ListMaxListpackBytes {
+	if c := q.at(n); c.lone || next.lone || !cfg.listFits(int(c.count+next.count), c.listpackBytes()+int(next.weight)) {
 		return false
 	}
 	q.edit(n, func(c *listChunk) { c.absorb(next) })

@@ -28,7 +28,7 @@ func (c *listChunk) listpackBytes() int { return ListpackOverhead + int(c.weight
 // accepts reports whether an element of the given length may be added.
 func (c *listChunk) accepts(length int, cfg *Config) bool {
 	const headerAllowance = 8
-	return !c.lone && c.listpackBytes()+length+headerAllowance <= cfg.ListMaxListpackBytes
+	return !c.lone && cfg.listFits(int(c.count)+1, c.listpackBytes()+length+headerAllowance)
 }
 
 // offset returns where element i starts, walking from the nearer end.

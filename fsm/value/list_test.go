@@ -126,10 +126,11 @@ func TestListDecodeRejectsWhatEncodeNeverWrites(t *testing.T) {
 	for name, encoded := range map[string]string{
 		"empty chunk":        "\x01\x00",
 		"broken pack":        "\x00\x03\x01a\x02",
-		"two listpacks":      "\x00\x03\x01a\x01\x03\x01a\x01",
-		"number as text":     "\x00\x03\x017\x01",
-		"needless escape":    "\x00\x04\x02\xc0a\x02",
-		"number with a zero": "\x00\x04\x02\x80\x01\x02",
+		"two listpacks":      "\x00\x03\x01a\x01\x00\x03\x01a\x01\x00",
+		"lone listpack":      "\x00\x03\x01a\x01\x01",
+		"number as text":     "\x00\x03\x017\x01\x00",
+		"needless escape":    "\x00\x04\x02\xc0a\x02\x00",
+		"number with a zero": "\x00\x04\x02\x80\x01\x02\x00",
 	} {
 		r := codec.NewReader([]byte(encoded))
 		(&List{}).Decode(r, true, &Config{ListMaxListpackBytes: 64})

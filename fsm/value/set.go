@@ -143,7 +143,7 @@ func (s *Set) Add(member []byte, cfg *Config) (added bool) {
 		if s.Has(member) {
 			return false
 		}
-		if s.Len() < cfg.SetMaxListpackEntries && len(member) <= cfg.SetMaxListpackValue {
+		if s.Len() < cfg.SetMaxListpackEntries && len(member) <= cfg.SetMaxListpackValue && !overfills(s.compact, len(member)) {
 			(*Pack)(&s.compact).Append(member)
 			s.packed++
 			return true
@@ -181,7 +181,9 @@ func (s *Set) Repack(cfg *Config) bool {
 		return false
 	}
 	var pack Pack
-	pack.Append(members...)
+	if pack.Append(members...); overfills(pack, 0) {
+		return false
+	}
 	*s = Set{compact: pack, packed: uint32(len(members)), encoding: setListpack}
 	return true
 }

@@ -52,8 +52,13 @@ const (
 func NewZSet(entries []ZEntry, cfg *Config) *ZSet {
 	z := &ZSet{}
 	z.Expect(len(entries), cfg)
+	size := 0
 	for _, e := range entries {
 		z.makeRoom(e.Member, 0, cfg)
+		size += len(e.Member)
+	}
+	if z.Compact() && overfills(nil, size) {
+		z.Expand(cfg)
 	}
 	for _, e := range entries {
 		z.append(e)
@@ -96,7 +101,7 @@ func (z *ZSet) Clone() Value {
 func (z *ZSet) Expect(n int, cfg *Config) bool { return z.makeRoom(nil, n, cfg) }
 
 func (z *ZSet) makeRoom(member []byte, n int, cfg *Config) bool {
-	outgrown := z.Compact() && (n > cfg.ZSetMaxListpackEntries || len(member) > cfg.ZSetMaxListpackValue)
+	outgrown := z.Compact() && (n > cfg.ZSetMaxListpackEntries || len(member) > cfg.ZSetMaxListpackValue || overfills(z.pack.Pack, len(member)))
 	if outgrown {
 		z.Expand(cfg)
 	}

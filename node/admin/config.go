@@ -81,6 +81,8 @@ func (a *Admin) parseChanges(pairs [][]byte) (settings.Texts, error) {
 	for pair := range slices.Chunk(pairs, 2) {
 		name := string(pair[0])
 		switch s := settings.Find(name); {
+		case s == nil && settings.KnownToRedis(strings.ToLower(name)):
+			return nil, setFailed(name, "this setting would have no effect in Flotilla")
 		case s == nil:
 			return nil, resp.Error("ERR Unknown option or number of arguments for CONFIG SET - " + spec.Quote(pair[0], maxQuotedBytes))
 		case seen[strings.ToLower(name)]:

@@ -164,7 +164,7 @@ func (r *reader) inline() (args [][]byte, complete bool, err error) {
 		return nil, false, err
 	}
 	r.consume()
-	args, balanced := splitWords(line)
+	args, balanced := resp.SplitWords(line)
 	if !balanced {
 		return nil, true, protocolError("unbalanced quotes in request")
 	}

@@ -46,8 +46,7 @@ func newKind[T any](name, bounds string, field func(*Values) *T, parse func(stri
 
 func constant(only string) kind {
 	return kind{
-		isList: true,
-		get:    func(*Values) string { return only },
+		get: func(*Values) string { return only },
 		set: func(_ *Values, text string) error {
 			if n, err := parseSize(text); strings.EqualFold(text, only) || (err == nil && decimal(n) == only) {
 				return nil
@@ -160,6 +159,13 @@ func eventClasses(field func(*Values) *keyspace.Classes) kind {
 		}
 		return classes, nil
 	}, keyspace.Classes.String)
+}
+
+func parseYesNo(text string) (bool, error) {
+	if yes := strings.EqualFold(text, "yes"); yes || strings.EqualFold(text, "no") {
+		return yes, nil
+	}
+	return false, errors.New("argument must be 'yes' or 'no'")
 }
 
 // An option is one of a choice. Of those that share a value, the first is canonical.

@@ -38,9 +38,12 @@ type Values struct {
 	Timeout, KeepAlive time.Duration
 	Events             keyspace.Classes
 	TrackedKeys        int
-	// Thresholds reach a shard's replicas through its log. Their Seed means nothing.
-	Thresholds value.Config
+	thresholds         value.Config
+	listSize           int
 }
+
+// Thresholds returns the limits of the compact encodings. They reach a shard through its log.
+func (v *Values) Thresholds() value.Config { return v.thresholds.WithListSize(v.listSize).Bounded() }
 
 // table lists the settings, in the order of the manual. After a change, write that again:
 //
@@ -103,30 +106,31 @@ var table = []*Setting{
 
 	{Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Scope: Cluster, Default: "512",
 		Help: "Most fields of a compact hash",
-		kind: integer(func(v *Values) *int { return &v.Thresholds.HashMaxListpackEntries }, 0, math.MaxInt)},
+		kind: integer(func(v *Values) *int { return &v.thresholds.HashMaxListpackEntries }, 0, math.MaxInt)},
 	{Name: "hash-max-listpack-value", Aliases: []string{"hash-max-ziplist-value"}, Scope: Cluster, Default: "64",
 		Help: "Longest field or value of a compact hash",
-		kind: size(func(v *Values) *int { return &v.Thresholds.HashMaxListpackValue }, 0, math.MaxInt)},
-	{Name: "list-max-listpack-size", Aliases: []string{"list-max-ziplist-size"}, Scope: Constant, Default: "-2",
-		Help: "A chunk of a list holds 8 KiB"},
+		kind: size(func(v *Values) *int { return &v.thresholds.HashMaxListpackValue }, 0, math.MaxInt)},
+	{Name: "list-max-listpack-size", Aliases: []string{"list-max-ziplist-size"}, Scope: Cluster, Default: "-2",
+		Help: "Most elements in a chunk of a list, or from -1 to -5 for 4, 8, 16, 32 or 64 KiB",
+		kind: integer(func(v *Values) *int { return &v.listSize }, math.MinInt32, math.MaxInt32)},
 	{Name: "set-max-intset-entries", Scope: Cluster, Default: "512", Help: "Most members of a compact set of integers",
-		kind: integer(func(v *Values) *int { return &v.Thresholds.SetMaxIntsetEntries }, 0, math.MaxInt)},
+		kind: integer(func(v *Values) *int { return &v.thresholds.SetMaxIntsetEntries }, 0, math.MaxInt)},
 	{Name: "set-max-listpack-entries", Scope: Cluster, Default: "128", Help: "Most members of any other compact set",
-		kind: integer(func(v *Values) *int { return &v.Thresholds.SetMaxListpackEntries }, 0, math.MaxInt)},
+		kind: integer(func(v *Values) *int { return &v.thresholds.SetMaxListpackEntries }, 0, math.MaxInt)},
 	{Name: "set-max-listpack-value", Scope: Cluster, Default: "64", Help: "Longest member of a compact set",
-		kind: integer(func(v *Values) *int { return &v.Thresholds.SetMaxListpackValue }, 0, math.MaxInt)},
+		kind: integer(func(v *Values) *int { return &v.thresholds.SetMaxListpackValue }, 0, math.MaxInt)},
 	{Name: "zset-max-listpack-entries", Aliases: []string{"zset-max-ziplist-entries"}, Scope: Cluster, Default: "128",
 		Help: "Most members of a compact sorted set",
-		kind: integer(func(v *Values) *int { return &v.Thresholds.ZSetMaxListpackEntries }, 0, math.MaxInt)},
+		kind: integer(func(v *Values) *int { return &v.thresholds.ZSetMaxListpackEntries }, 0, math.MaxInt)},
 	{Name: "zset-max-listpack-value", Aliases: []string{"zset-max-ziplist-value"}, Scope: Cluster, Default: "64",
 		Help: "Longest member of a compact sorted set",
-		kind: size(func(v *Values) *int { return &v.Thresholds.ZSetMaxListpackValue }, 0, math.MaxInt)},
+		kind: size(func(v *Values) *int { return &v.thresholds.ZSetMaxListpackValue }, 0, math.MaxInt)},
 	{Name: "stream-node-max-entries", Scope: Cluster, Default: "100", Help: "Most entries in a node of a stream. 0 is any number",
-		kind: integer(func(v *Values) *int { return &v.Thresholds.StreamNodeMaxEntries }, 0, math.MaxInt)},
+		kind: integer(func(v *Values) *int { return &v.thresholds.StreamNodeMaxEntries }, 0, math.MaxInt)},
 	{Name: "stream-node-max-bytes", Scope: Cluster, Default: "4096", Help: "Largest node of a stream. 0 is any size",
-		kind: size(func(v *Values) *int { return &v.Thresholds.StreamNodeMaxBytes }, 0, math.MaxInt)},
+		kind: size(func(v *Values) *int { return &v.thresholds.StreamNodeMaxBytes }, 0, math.MaxInt)},
 	{Name: "hll-sparse-max-bytes", Scope: Cluster, Default: "3000", Help: "Largest sparse HyperLogLog",
-		kind: size(func(v *Values) *int { return &v.Thresholds.HLLSparseMaxBytes }, 0, math.MaxInt)},
+		kind: size(func(v *Values) *int { return &v.thresholds.HLLSparseMaxBytes }, 0, math.MaxInt)},
 
 	{Name: "appendonly", Scope: Constant, Default: "yes", Help: "Every write is logged"},
 	{Name: "appendfsync", Scope: Constant, Default: "always", Help: "A write is on a majority's disks before it is acknowledged"},

@@ -22,6 +22,7 @@ import (
 const (
 	maxEntryRequests = 8
 	maxWaiters       = 4
+	thresholdsEvery  = 40 // Entries between changes of the encodings' thresholds, on average.
 	auditEvery       = 16 // Entries between comparisons of whole states, on average.
 )
 
@@ -131,6 +132,9 @@ func (g *group) encode(batch []pending) []byte {
 	var entry fsm.Entry
 	g.nowMs += g.rand.Int64N(200)
 	entry.Begin(fsm.Header{Now: g.nowMs, Seed: g.rand.Uint64(), MaxBytes: math.MaxInt64})
+	if g.rand.IntN(thresholdsEvery) == 0 {
+		entry.AddThresholds(new(thresholdsOf(randomThresholds(g.rand))))
+	}
 	for _, p := range batch {
 		if p.wait != nil {
 			entry.AddWaiter(p.request, p.wait)

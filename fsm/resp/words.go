@@ -1,4 +1,4 @@
-package conn
+package resp
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 
 const spaces = " \t\r\n\v\f"
 
-// splitWords splits an inline command as Redis does. Double quotes allow backslash escapes,
+// SplitWords splits an inline command or a line of a redis.conf. Double quotes allow backslash escapes,
 // single quotes only \', and a closing quote must end its word. A zero byte ends the line.
-func splitWords(line []byte) (words [][]byte, balanced bool) {
+func SplitWords(line []byte) (words [][]byte, balanced bool) {
 	line, _, _ = bytes.Cut(line, []byte{0})
 	for {
 		if line = bytes.TrimLeft(line, spaces); len(line) == 0 {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,8 +46,14 @@ func TestEncodingsFollowChangingThresholdsAsInRedis(t *testing.T) {
 			for range cmp.Or(*commandCount, 40_000) / len(listSizes) / changes {
 				steps = append(steps, stream.Next()...)
 			}
+			steps = slices.DeleteFunc(steps, listsATemporarySet)
 			require.NoError(t, d.compare(checker, steps), "seed %d, %v", *seed, texts)
 			require.NoError(t, d.compareKeys(checker, stream), "seed %d, %v", *seed, texts)
 		}
 	}
+}
+
+// listsATemporarySet picks the replies whose order the rules know only under the default thresholds.
+func listsATemporarySet(step workload.Step) bool {
+	return strings.EqualFold(step.Command[0], "SDIFF") || strings.EqualFold(step.Command[0], "SUNION")
 }

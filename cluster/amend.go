@@ -32,15 +32,18 @@ type amendRequest struct {
 // Amend has the control group's leader edit the state, and returns once every live node has the
 // result in force. Its errors are replies for a client: after all but UNCERTAIN, nothing has changed.
 func (c *Cluster) Amend(ctx context.Context, a control.Amendment) error {
-	version, err := c.submit(ctx, amendRequest{Amendment: a, From: c.self, Report: c.report()})
+	version, err := submit(ctx, c, peer.KindAmend, c.serveAmend, amendRequest{Amendment: a, From: c.self, Report: c.report()})
 	if err != nil {
 		return err
 	}
 	return onEveryLiveNode(ctx, c, peer.KindAwait, c.serveAwait, version)
 }
 
-// submit returns the version of a committed state that shows the amendment.
-func (c *Cluster) submit(ctx context.Context, request amendRequest) (uint64, error) {
+// submit has the control group's leader run serve, which is registered for kind, and returns a
+// committed version that shows the change.
+func submit[Request any](ctx context.Context, c *Cluster, kind peer.Kind,
+	serve func(context.Context, Request) (verdict, error), request Request,
+) (uint64, error) {
 	calling, cancel := context.WithTimeout(ctx, amendTimeout)
 	defer cancel()
 	var v verdict
@@ -49,7 +52,7 @@ func (c *Cluster) submit(ctx context.Context, request amendRequest) (uint64, err
 		if !c.network.Reachable(leader) {
 			return true, errAmendDown
 		}
-		switch v, err = call(calling, c, leader, peer.KindAmend, c.serveAmend, request); {
+		switch v, err = call(calling, c, leader, kind, serve, request); {
 		case err != nil:
 			return false, errAmendUnknown
 		case v.Again:

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -66,6 +67,7 @@ type Cluster struct {
 	founder    founder
 	shortages  shortages
 	forwarding forwarding
+	scripting  *scripting
 	removed    chan struct{}
 	pace       *rate.Limiter
 
@@ -82,6 +84,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 		removed: make(chan struct{}), pace: rate.NewLimiter(rate.Inf, 0), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
+	c.scripting = newScripting()
 	c.forwarding.current = map[uint32]*shard.Forwarder{}
 	setPace(c.pace, c.started.ReshardRate)
 	c.layout.Store(&Layout{State: &control.State{}})
@@ -113,6 +116,8 @@ func (c *Cluster) open() (err error) {
 	peer.HandleJSON(c.network, peer.KindAmend, c.serveAmend)
 	peer.HandleJSON(c.network, peer.KindAwait, c.serveAwait)
 	peer.HandleJSON(c.network, peer.KindMoved, c.serveMoved)
+	peer.HandleJSON(c.network, peer.KindEdit, c.serveEdit)
+	peer.HandleJSON(c.network, peer.KindAwaitEdit, c.serveAwaitEdit)
 	c.network.Handle(peer.KindStep, c.serveStep)
 	peer.HandleJSON(c.network, peer.KindFence, c.serveFence)
 	peer.HandleJSON(c.network, peer.KindFacts, c.serveFacts)
@@ -127,7 +132,7 @@ func (c *Cluster) open() (err error) {
 	}
 
 	for _, task := range []func(context.Context){
-		c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.steer, c.keepInTouch,
+		c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.tendCatalog, c.steer, c.keepInTouch,
 		c.tendRoom, c.shedLeadership, c.pruneDamaged,
 	} {
 		c.tasks.Go(func() { task(c.ctx) })
@@ -199,10 +204,16 @@ func (c *Cluster) adopt(state *control.State) error {
 	return nil
 }
 
-// controlMachine replicates the state. Of two entries with one version, the first counts.
+// controlMachine replicates the state and the catalog. Of two states with one version, the first
+// counts. A snapshot is the state and then the catalog, in a line of JSON each.
 type controlMachine struct{ *Cluster }
 
-func (m controlMachine) Apply(entry group.Entry) error { return m.load(entry.Data) }
+func (m controlMachine) Apply(entry group.Entry) error {
+	if entry.Data[0] == catalogEntry {
+		return m.scripting.apply(entry)
+	}
+	return m.load(entry.Data)
+}
 
 func (m controlMachine) load(encoded []byte) error {
 	state, err := control.Decode(encoded)
@@ -213,10 +224,12 @@ func (m controlMachine) load(encoded []byte) error {
 }
 
 func (m controlMachine) Snapshot() func(io.Writer) error {
-	state := m.state.Load()
+	state, saveCatalog := m.state.Load(), m.Catalog().Snapshot()
 	return func(w io.Writer) error {
-		_, err := w.Write(state.Encode())
-		return err
+		if _, err := w.Write(append(state.Encode(), '\n')); err != nil {
+			return err
+		}
+		return saveCatalog(w)
 	}
 }
 
@@ -225,7 +238,11 @@ func (m controlMachine) Restore(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return m.load(encoded)
+	state, scripts, _ := bytes.Cut(encoded, []byte("\n"))
+	if err := m.Catalog().Restore(scripts); err != nil {
+		return fmt.Errorf("reading the catalog: %w", err)
+	}
+	return m.load(state)
 }
 
 // every calls f at an interval until ctx ends.

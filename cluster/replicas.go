@@ -131,7 +131,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 	r.shard, err = shard.Start(c.host, shard.Config{
 		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
 		Headroom: func() int64 { return c.Settings().MaxMemory - c.DataBytes() },
-		Listener: c.cfg.Listener, Changed: c.network.Changed.Raise,
+		Listener: c.cfg.Listener, ScriptLog: c.ScriptLog, Changed: c.network.Changed.Raise,
 		Thresholds: func() value.Config { return c.Settings().Thresholds() },
 		Accepted:   func(m fsm.Move) { c.noteHandover(handover{Move: m.ID, To: id, Slots: m.Slots}) },
 	})

@@ -136,6 +136,7 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 func (a *Applier) begin(s *State, h Header, replying bool) {
 	s.now = max(s.now, h.Now)
 	a.state, a.seed, a.maxBytes, a.replying = s, h.Seed, h.MaxBytes, replying
+	a.decoder.scripts = s.scripts
 	// What the last entry left would keep that entry, which may be huge, from being freed.
 	clear(a.results)
 	a.results = a.results[:0]

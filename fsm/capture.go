@@ -25,7 +25,7 @@ func (x *executor) capture(s *State, slot uint16, cmd *Cmd, seed uint64, budget 
 	if !cmd.Spec.Has(spec.Write) || (!s.moves(slot) && !writesWholeShard(*cmd)) {
 		return // All that a read can change is to expire keys, which the target does too.
 	}
-	e := Entry{codec.Writer{Buf: make([]byte, 0, 24+ArgsSize(cmd.Args))}}
+	e := Entry{Writer: codec.Writer{Buf: make([]byte, 0, 24+ArgsSize(cmd.Args))}}
 	// An encoding decides an order, and so what SPOP takes. The target must choose the same.
 	changed := x.capturedConfig != s.keys.Config
 	if e.Bool(changed); changed {

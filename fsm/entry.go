@@ -22,7 +22,7 @@ const EntryVersion = 1
 //	op      = opRequest request | opWaiter wait request | opExpire uvarint(limit) | opStep step
 //	        | opThresholds thresholds | opOrigin Session uvarint(Seq) count
 //	request = Proto  uvarint(Slot)  flags  [count watch... count]  cmd...
-//	cmd     = DB  count  bytes(arg)...
+//	cmd     = DB  count  bytes(arg)...  [script]
 //	watch   = DB  bytes(Key)  uvarint(Shard)  uvarint(Requests)
 //	wait    = Type  OnDelete  count  bytes(key)...
 const (
@@ -49,7 +49,11 @@ type Header struct {
 }
 
 // An Entry is a log entry being built: Begin, then any waiters, then other operations.
-type Entry struct{ codec.Writer }
+type Entry struct {
+	codec.Writer
+	// Shipped has the scripts that earlier entries carried. If it is nil, this one carries all that it needs.
+	Shipped *Shipped
+}
 
 // Begin writes the header.
 func (e *Entry) Begin(h Header) {
@@ -129,7 +133,11 @@ func (e *Entry) request(r *Request) {
 
 func (e *Entry) cmd(cmd *Cmd) {
 	e.Byte(cmd.DB)
-	encodeList(&e.Writer, cmd.Args)
+	if cmd.Spec.RunsScript() {
+		e.scriptCmd(cmd)
+	} else {
+		encodeList(&e.Writer, cmd.Args)
+	}
 }
 
 func encodeList(w *codec.Writer, items [][]byte) {
@@ -148,8 +156,9 @@ func decodeHeader(r *codec.Reader) (Header, error) {
 
 // A requestDecoder decodes requests into storage that is reused after reset.
 type requestDecoder struct {
-	cmds []Cmd
-	args [][]byte
+	cmds    []Cmd
+	args    [][]byte
+	scripts keptScripts
 }
 
 // maxIdleArgs is the most storage that a decoder keeps. One request may have millions.
@@ -159,7 +168,7 @@ func (d *requestDecoder) reset() {
 	clear(d.cmds)
 	clear(d.args)
 	if d.cmds, d.args = d.cmds[:0], d.args[:0]; cap(d.args) > maxIdleArgs {
-		*d = requestDecoder{}
+		d.cmds, d.args = nil, nil
 	}
 }
 
@@ -197,6 +206,8 @@ func (d *requestDecoder) cmd(r *codec.Reader) Cmd {
 	}
 	if cmd.Spec == nil {
 		r.Fail()
+	} else if cmd.Spec.RunsScript() {
+		d.script(r, &cmd)
 	}
 	return cmd
 }

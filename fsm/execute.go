@@ -28,7 +28,13 @@ type executor struct {
 	ctx      commands.Ctx
 	out      resp.Writer
 	maxBytes int64
+	full     bool // The data was above maxBytes when the request began.
 	panics   []string
+
+	// ScriptLog, if set, is given the lines that scripts log.
+	ScriptLog func(level int, text []byte)
+	host      scriptHost
+	trial     *Trial // Nil on a real shard.
 
 	reading, needsLog bool // Outside the log, and whether a write has been met there.
 
@@ -40,14 +46,14 @@ type executor struct {
 
 // execute runs a request whose Tx has begun, and appends its reply to x.out.
 func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
-	anySlot := r.Wide && s.Whole()
+	anySlot := r.Wide && x.whole(s)
 	if (r.Slot != NoSlot && !s.owned.Has(r.Slot)) || (r.Spans && !anySlot) {
 		return Result{Fate: WrongSlot}
 	}
 	c, start := &x.ctx, len(x.out.Buf)
 	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
 	c.Budget, c.AnySlot = commands.MaxSteps, anySlot
-	x.out.Proto = r.Proto
+	x.out.Proto, x.full = r.Proto, int64(s.keys.Bytes()) > x.maxBytes
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
 	defer func() {
@@ -60,7 +66,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	}()
 
 	switch {
-	case int64(s.keys.Bytes()) > x.maxBytes && slices.ContainsFunc(r.Cmds, func(cmd Cmd) bool { return cmd.Spec.Has(spec.DenyOOM) }):
+	case x.full && slices.ContainsFunc(r.Cmds, Cmd.needsMemory):
 		if r.Transaction {
 			x.out.Error(errExecOOM)
 		} else {
@@ -68,7 +74,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 		}
 	case r.Transaction:
 		x.transact(s, r, seed)
-	case x.run(s, r, 0, seed):
+	case x.run(s, r, &r.Cmds[0], seed):
 		wait := c.Wait
 		wait.Keys, wait.Args = slices.Clone(wait.Keys), slices.Clone(wait.Args)
 		return Result{Fate: Blocked, Wait: &wait}
@@ -86,18 +92,22 @@ func (x *executor) transact(s *State, r *Request, seed uint64) {
 	}
 	x.out.Array(len(r.Cmds))
 	for i := range r.Cmds {
-		x.run(s, r, i, seed)
+		x.run(s, r, &r.Cmds[i], seed+uint64(i)<<40)
 	}
 }
 
-// run runs a request's i'th command, and reports whether it blocked instead of replying.
-func (x *executor) run(s *State, r *Request, i int, seed uint64) (blocked bool) {
+// run runs a command of a request or of its script, and reports whether it blocked instead of replying.
+func (x *executor) run(s *State, r *Request, cmd *Cmd, seed uint64) (blocked bool) {
 	start, dropped := len(x.out.Buf), x.out.Dropped()
 	budget, changes := x.ctx.Budget, len(x.ctx.Keys.Changes)
-	seed += uint64(i) << 40
-	err := x.call(&r.Cmds[i], seed)
+	var err error
+	if cmd.Spec.RunsScript() {
+		err = x.runScript(s, r, cmd, seed)
+	} else {
+		err = x.call(cmd, seed)
+	}
 	if x.capturing && len(x.ctx.Keys.Changes) > changes {
-		x.capture(s, r.Slot, &r.Cmds[i], seed, budget)
+		x.capture(s, r.Slot, cmd, seed, budget)
 	}
 	if err == nil {
 		return false

@@ -106,8 +106,9 @@ func FuzzDecodeRequests(f *testing.F) {
 		r = codec.NewReader(encoded)
 		require.Equal(t, requests, fsm.DecodeRequests(r, nil))
 		require.NoError(t, r.Err())
+		var scripts fsm.ScriptSet
 		for i := range requests {
-			size += requests[i].Size()
+			size += requests[i].Size() + scripts.AddAll(&requests[i])
 		}
 		require.LessOrEqual(t, len(encoded), size, "the limit on an entry relies on Size")
 	})

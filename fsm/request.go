@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/lua"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/slots"
@@ -28,7 +29,9 @@ type Request struct {
 type Cmd struct {
 	Spec *spec.Command
 	Args [][]byte
-	DB   uint8
+	// Script is what EVAL, EVALSHA or FCALL names, or nil if that was not found.
+	Script *lua.Script
+	DB     uint8
 }
 
 // A Watch aborts a transaction if a key has changed since an earlier result.
@@ -47,7 +50,7 @@ type Version struct {
 // ReadOnly reports whether the request can be tried outside the log.
 func (r *Request) ReadOnly() bool {
 	for i := range r.Cmds {
-		if !r.Cmds[i].Spec.Has(spec.ReadOnly) {
+		if !r.Cmds[i].ReadOnly() {
 			return false
 		}
 	}
@@ -59,11 +62,14 @@ func (r *Request) HasShortcut() bool {
 	return !r.Transaction && commands.ShortcutOf(r.Cmds[0].Spec) != nil
 }
 
-// Size returns an upper bound on the bytes that the request takes in an entry.
+// Size returns an upper bound on the bytes that the request takes in an entry, but for the texts
+// of its scripts, which few entries carry. See ScriptSet.
 func (r *Request) Size() int {
 	size := 16
 	for i := range r.Cmds {
-		size += ArgsSize(r.Cmds[i].Args)
+		if size += ArgsSize(r.Cmds[i].Args); r.Cmds[i].Script != nil {
+			size += len(SHA{})
+		}
 	}
 	for i := range r.Watches {
 		size += r.Watches[i].Size()

@@ -16,8 +16,9 @@ import (
 
 // A snapshot is a stream of frames, each a 4-byte length and that many bytes:
 //
-//	snapshot = header  keys  [keys, if staged]
+//	snapshot = header  scripts  keys  [keys, if staged]
 //	header   = snapshotVersion  uvarint(shard)  seed  varint(now)  owned  move  uvarint(accepted)  staged
+//	scripts  = text...  an empty frame
 //	keys     = versions and thresholds  batch of records...  an empty frame
 //
 // The empty frame keeps a stream that was cut short from being taken for a whole one.
@@ -38,6 +39,9 @@ func (s *State) Save(w io.Writer) error {
 	header.Uint(s.accepted)
 	header.Bool(s.staged != nil)
 	if err := writeFrame(w, header.Buf); err != nil {
+		return err
+	}
+	if err := s.scripts.save(w); err != nil {
 		return err
 	}
 	if err := saveKeys(w, s.keys); err != nil || s.staged == nil {
@@ -87,7 +91,10 @@ func Load(r io.Reader) (*State, error) {
 	s.setMove(move)
 	s.accepted = accepted
 
-	err := loadKeys(r, &frame, s.keys)
+	err := s.scripts.load(r, &frame)
+	if err == nil {
+		err = loadKeys(r, &frame, s.keys)
+	}
 	if err == nil && staged {
 		s.staged = keyspace.New(s.keys.Config)
 		err = loadKeys(r, &frame, s.staged)

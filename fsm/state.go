@@ -6,6 +6,8 @@
 package fsm
 
 import (
+	"maps"
+
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/table"
 	"github.com/flotilla-kv/flotilla/fsm/value"
@@ -15,10 +17,11 @@ import (
 // A State is the content of one shard. Apply and Clone need it to themselves; all other
 // methods, and Readers, may run together.
 type State struct {
-	shard uint32
-	now   int64 // The latest time of any entry. It never goes back.
-	owned slots.Set
-	keys  *keyspace.Keyspace
+	shard   uint32
+	now     int64 // The latest time of any entry. It never goes back.
+	owned   slots.Set
+	keys    *keyspace.Keyspace
+	scripts keptScripts
 
 	move     Move
 	moving   slots.Set          // The slots of move.
@@ -28,7 +31,7 @@ type State struct {
 
 // New returns the state of a shard before its first entry.
 func New(shard uint32, seed uint64, owned slots.Ranges) *State {
-	s := &State{shard: shard, keys: keyspace.New(value.DefaultConfig(table.Seed(seed)))}
+	s := &State{shard: shard, keys: keyspace.New(value.DefaultConfig(table.Seed(seed))), scripts: keptScripts{}}
 	s.owned.Add(owned...)
 	return s
 }
@@ -36,7 +39,7 @@ func New(shard uint32, seed uint64, owned slots.Ranges) *State {
 // Clone returns an independent copy, quickly however many keys there are.
 func (s *State) Clone() *State {
 	clone := *s
-	clone.keys = s.keys.Clone()
+	clone.keys, clone.scripts = s.keys.Clone(), maps.Clone(s.scripts)
 	if s.staged != nil {
 		clone.staged = s.staged.Clone()
 	}
@@ -71,7 +74,11 @@ func (s *State) Warm(requests []Request) {
 	var warmer keyspace.Warmer
 	for i := range min(len(requests), keyspace.WarmKeys) {
 		if r := &requests[i]; r.Slot != NoSlot && len(r.Cmds) > 0 && len(r.Cmds[0].Args) > 1 {
-			warmer.Add(r.Cmds[0].DB, r.Slot, r.Cmds[0].Args[1])
+			cmd, first := &r.Cmds[0], 1
+			if cmd.Script != nil && len(cmd.Args) > 3 {
+				first = 3
+			}
+			warmer.Add(cmd.DB, r.Slot, cmd.Args[first])
 		}
 	}
 	warmer.Warm(s.keys)

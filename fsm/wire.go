@@ -14,7 +14,7 @@ import (
 
 // EncodeRequests writes requests for another node.
 func EncodeRequests(w *codec.Writer, requests []Request) {
-	e := Entry{*w}
+	e := Entry{Writer: *w}
 	for i := range requests {
 		e.request(&requests[i])
 	}

@@ -18,24 +18,26 @@ const (
 	kindError
 	kindPing
 	kindLeaders
-	KindAppend   // Raft's AppendEntries.
-	KindVote     // Raft's RequestVote.
-	KindPreVote  // Raft's RequestPreVote.
-	KindElect    // Raft's TimeoutNow.
-	KindTerm     // A replica's term and its node's clock.
-	KindPoll     // A replica's view of its leader and its log.
-	KindReport   // The state of all a node's replicas.
-	KindLead     // Asks a leader to hand over.
-	KindPublish  // A pub/sub message.
-	KindStep     // A step of a slot move, for a shard's leader to propose.
-	KindDigest   // A replica's digest at a checkpoint.
-	KindChange   // An operator's change, for the control group's leader.
-	KindFence    // Ends a broken session of forwarded requests.
-	KindFacts    // What only a shard's leader knows.
-	KindAmend    // An edit of the state, for the control group's leader.
-	KindAwait    // Waits until a node acts on a version of the state.
-	KindMoved    // Slots have gone to another shard.
-	KindShortage // Says that the sender's disk is nearly full.
+	KindAppend    // Raft's AppendEntries.
+	KindVote      // Raft's RequestVote.
+	KindPreVote   // Raft's RequestPreVote.
+	KindElect     // Raft's TimeoutNow.
+	KindTerm      // A replica's term and its node's clock.
+	KindPoll      // A replica's view of its leader and its log.
+	KindReport    // The state of all a node's replicas.
+	KindLead      // Asks a leader to hand over.
+	KindPublish   // A pub/sub message.
+	KindStep      // A step of a slot move, for a shard's leader to propose.
+	KindDigest    // A replica's digest at a checkpoint.
+	KindChange    // An operator's change, for the control group's leader.
+	KindFence     // Ends a broken session of forwarded requests.
+	KindFacts     // What only a shard's leader knows.
+	KindAmend     // An edit of the state, for the control group's leader.
+	KindAwait     // Waits until a node acts on a version of the state.
+	KindMoved     // Slots have gone to another shard.
+	KindShortage  // Says that the sender's disk is nearly full.
+	KindEdit      // An edit of the catalog, for the control group's leader.
+	KindAwaitEdit // Waits until a node has a version of the catalog.
 )
 
 // The kinds of streams, each of which is a connection of its own.

@@ -15,7 +15,8 @@ const maxEntryBytes = 1 << 20
 // An intake gathers batches for a goroutine that keeps one proposal in flight. Whatever
 // arrives meanwhile forms the next, so proposals grow with the load. See also lingering.
 type intake struct {
-	work signal.Bell
+	work     signal.Bell
+	shipping shipping
 
 	mu        sync.Mutex
 	queue     []*Batch
@@ -43,6 +44,7 @@ func (in *intake) Submit(b *Batch) {
 // take fills p from the queue. Batches that were meant for another term are turned away.
 // The caller holds in.mu.
 func (in *intake) take(p *proposal, term uint64) {
+	in.shipping.begin(term)
 	taken := 0
 	for ; taken < len(in.queue); taken++ {
 		b, size := in.queue[taken], 0
@@ -51,7 +53,7 @@ func (in *intake) take(p *proposal, term uint64) {
 			continue
 		}
 		for i := range b.unanswered() {
-			size += b.unanswered()[i].Size()
+			size += in.shipping.size(&b.unanswered()[i])
 		}
 		if p.size > 0 && p.size+size > maxEntryBytes {
 			break

@@ -87,7 +87,7 @@ func (s *Shard) gather(p *proposal, term uint64, ready bool) {
 }
 
 func (s *Shard) propose(p *proposal, term uint64, expire bool) {
-	var entry fsm.Entry
+	entry := fsm.Entry{Shipped: &s.shipping.Shipped}
 	entry.Buf = group.NewEntry(p.size + 64)
 	if logTime := s.logTime.Load(); logTime > s.clock.now() { // Slots have come from a shard that is ahead.
 		s.clock.reset(logTime, time.Now())
@@ -157,6 +157,7 @@ func (s *Shard) complete(p *proposal, index uint64, outcome *fsm.Outcome) {
 }
 
 func (s *Shard) fail(p *proposal, fate fsm.Fate) {
+	s.shipping.term = 0
 	s.mu.Lock()
 	for _, w := range p.waiters {
 		s.waiters.land(w, w.failure(fate), 0)

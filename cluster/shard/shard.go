@@ -39,6 +39,8 @@ type Config struct {
 	Thresholds func() value.Config
 	// Listener hears the effects of requests.
 	Listener Listener
+	// ScriptLog is given the lines that scripts log, where their requests are answered.
+	ScriptLog func(level int, text []byte)
 	// Changed is called when Ready may have changed.
 	Changed func()
 	// Accepted is told of a move that has brought slots to the shard, also again after a restart.
@@ -189,6 +191,7 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 		b.replies = nil
 	}
 	var notices []keyspace.Notice
+	b.reader.ScriptLog = s.cfg.ScriptLog
 	b.reader.Want(s.cfg.Listener.Wanted())
 	s.stateMu.RLock()
 	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
@@ -263,6 +266,9 @@ type machine struct{ *Shard }
 func (m machine) Apply(entry group.Entry) error {
 	m.applier.Want(m.cfg.Listener.Wanted())
 	m.stateMu.Lock()
+	if m.applier.ScriptLog = nil; entry.Proposed {
+		m.applier.ScriptLog = m.cfg.ScriptLog
+	}
 	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
 	m.index.Store(entry.Index)
 	m.noteState()

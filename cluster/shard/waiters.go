@@ -160,12 +160,14 @@ func (ws *waiters) board(p *proposal) {
 
 // wanted counts, for each key with waiters, the arguments of the writes that name it.
 func (ws *waiters) wanted(batches []*Batch) map[fsm.WaitKey]int {
-	counts := map[fsm.WaitKey]int{}
+	counts, scripts := map[fsm.WaitKey]int{}, map[uint16]int{}
 	var keys [][]byte
 	for _, b := range batches {
 		for _, r := range b.unanswered() {
 			for _, cmd := range r.Cmds {
-				if !cmd.Spec.Has(spec.Write) {
+				if cmd.Script != nil && !cmd.ReadOnly() {
+					scripts[r.Slot] += len(cmd.Args)
+				} else if !cmd.Spec.Has(spec.Write) {
 					continue
 				}
 				keys = cmd.Spec.AppendKeys(keys[:0], cmd.Args)
@@ -181,6 +183,7 @@ func (ws *waiters) wanted(batches []*Batch) map[fsm.WaitKey]int {
 			}
 		}
 	}
+	ws.wantedByScripts(counts, scripts)
 	return counts
 }
 

@@ -104,7 +104,8 @@ func keyRenameTo(c *Ctx, from, to []byte, replace bool) (renamed bool, err error
 	return true, nil
 }
 
-func parseDatabase(arg []byte) (uint8, error) {
+// ParseDatabase reads the number of a database.
+func ParseDatabase(arg []byte) (uint8, error) {
 	switch db, err := parseInt(arg); {
 	case err != nil:
 		return 0, err
@@ -119,7 +120,7 @@ func parseDatabase(arg []byte) (uint8, error) {
 
 func keyMove(c *Ctx, args [][]byte) error {
 	key := args[1]
-	db, err := parseDatabase(args[2])
+	db, err := ParseDatabase(args[2])
 	if err != nil {
 		return err
 	}
@@ -142,7 +143,7 @@ func parseCopyOptions(args [][]byte, current uint8) (db uint8, replace bool, err
 			replace = true
 		case is(args[0], "db") && len(args) > 1:
 			args = args[1:]
-			db, err = parseDatabase(args[0])
+			db, err = ParseDatabase(args[0])
 		default:
 			err = errSyntax
 		}

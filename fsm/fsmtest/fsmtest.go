@@ -39,7 +39,26 @@ func (s *Store) Request(args [][]byte) (*fsm.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fsm.Request{Cmds: []fsm.Cmd{{Spec: command, Args: args, DB: s.DB}}, Slot: fsm.NoSlot, Proto: s.Proto}, nil
+	r := &fsm.Request{Cmds: []fsm.Cmd{{Spec: command, Args: args, DB: s.DB}}, Slot: fsm.NoSlot, Proto: s.Proto}
+	if command.RunsScript() {
+		s.routeScript(r)
+	}
+	return r, nil
+}
+
+// routeScript finds a script and its slot, as a connection does. There is no catalog, so only EVAL finds one.
+func (s *Store) routeScript(r *fsm.Request) {
+	cmd := &r.Cmds[0]
+	if fsm.SourceOf(cmd.Spec) == fsm.ByText {
+		cmd.Script, _ = fsm.Compile(cmd.Args[1], false)
+	}
+	if keys := cmd.Spec.AppendKeys(nil, cmd.Args); len(keys) > 0 {
+		r.Slot = slots.Of(keys[0])
+		return
+	}
+	trial := fsm.Trial{Now: s.Now, Whole: s.State.Whole()}
+	trial.Run(*r)
+	r.Slot = trial.Slot
 }
 
 // Apply applies one entry, whose operations fill adds. A handler's panic fails the test.

@@ -72,7 +72,7 @@ type family struct {
 var table = build(
 	stringFamily, genericFamily, hashFamily, listFamily, setFamily, sortedSetFamily,
 	streamFamily, bitmapFamily, hyperLogLogFamily, geoFamily, bloomFamily,
-	transactionFamily, pubSubFamily, connectionFamily, serverFamily, clusterFamily, sentinelFamily,
+	transactionFamily, scriptingFamily, pubSubFamily, connectionFamily, serverFamily, clusterFamily, sentinelFamily,
 )
 
 // build numbers the commands and fills in what the table leaves implied.
@@ -120,6 +120,8 @@ const (
 	toKeysShards = "request_policy:multi_shard"
 	toSpecial    = "request_policy:special"
 	mergeAllOK   = "response_policy:all_succeeded"
+	mergeOneOK   = "response_policy:one_succeeded"
+	mergeAnd     = "response_policy:agg_logical_and"
 	mergeMin     = "response_policy:agg_min"
 	mergeSum     = "response_policy:agg_sum"
 	mergeSpecial = "response_policy:special"

@@ -20,6 +20,7 @@ const (
 	NoAuth
 	NoAsyncLoading
 	NoMulti
+	NoMandatoryKeys
 	MovableKeys // The keys' places depend on the arguments. Derived from the key specs.
 	AllowBusy
 )
@@ -28,7 +29,7 @@ const (
 func (f Flag) Names() []string {
 	return bitNames(f, "write", "readonly", "denyoom", "admin", "pubsub", "noscript", "blocking",
 		"loading", "stale", "skip_monitor", "skip_slowlog", "fast", "no_auth", "no_async_loading",
-		"no_multi", "movablekeys", "allow_busy")
+		"no_multi", "no_mandatory_keys", "movablekeys", "allow_busy")
 }
 
 // A Category is a set of ACL categories.

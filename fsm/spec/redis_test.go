@@ -20,9 +20,9 @@ var lacking = strings.Fields(`
 	acl bgrewriteaof bgsave client|no-evict client|no-touch client|pause
 	client|reply client|unpause cluster|bumpepoch
 	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat
-	debug eval eval_ro evalsha evalsha_ro failover fcall fcall_ro function lastsave
+	debug failover lastsave
 	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor
-	object|freq object|idletime pfdebug pfselftest psync replconf restore-asking save script
+	object|freq object|idletime pfdebug pfselftest psync replconf restore-asking save
 	shutdown slowlog sync
 `)
 

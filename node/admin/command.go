@@ -269,7 +269,7 @@ func commandKeyUses(line [][]byte) ([]spec.KeyUse, error) {
 		return nil, resp.Error("ERR Invalid number of arguments specified for command")
 	}
 	uses := c.KeyUses(line)
-	if len(uses) == 0 {
+	if len(uses) == 0 && !c.Has(spec.NoMandatoryKeys) {
 		return nil, resp.Error("ERR Invalid arguments specified for command")
 	}
 	return uses, nil

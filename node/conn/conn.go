@@ -194,6 +194,8 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	case c.out.Proto == resp.RESP2 && c.subscribed.Load() && !handlers[command.ID].whileSubscribed:
 		return resp.Error("ERR Can't execute '" + command.Name +
 			"': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
+	case command.RunsScript():
+		err = c.runScript(cmd, request)
 	case c.transaction != nil && !handlers[command.ID].neverQueued:
 		err = c.enqueue(cmd, &request)
 	case command.Scope == spec.ScopeSlot && request.Slot != fsm.NoSlot && !command.MayBlock(args):

@@ -28,10 +28,11 @@ func init() {
 // A transaction is the commands queued since MULTI.
 type transaction struct {
 	footprint
-	cmds   []fsm.Cmd
-	db     uint8 // As the SELECTs queued so far will leave it.
-	doomed bool
-	mixed  bool // Some command is not simply for the slot's shard.
+	cmds    []fsm.Cmd
+	scripts fsm.ScriptSet
+	db      uint8 // As the SELECTs queued so far will leave it.
+	doomed  bool
+	mixed   bool // Some command is not simply for the slot's shard.
 }
 
 // watches are the keys that a connection watches.
@@ -73,7 +74,7 @@ func (c *Conn) begin([][]byte) bool {
 func (c *Conn) nestedMulti([][]byte) error { return resp.Error("ERR MULTI calls can not be nested") }
 
 func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
-	t, size := c.transaction, fsm.ArgsSize(cmd.Args)
+	t, size := c.transaction, fsm.ArgsSize(cmd.Args)+c.transaction.scripts.Add(cmd.Script)
 	if !t.fits(size, len(cmd.Args)) {
 		return errTransactionBig
 	}
@@ -91,7 +92,7 @@ func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
 		t.addKeys(request)
 		t.mixed = t.mixed || cmd.Spec.Scope != spec.ScopeSlot
 		t.size, t.args = t.size+size, t.args+len(cmd.Args)
-		t.cmds = append(t.cmds, fsm.Cmd{Spec: cmd.Spec, Args: fsm.CloneArgs(cmd.Args), DB: t.db})
+		t.cmds = append(t.cmds, fsm.Cmd{Spec: cmd.Spec, Args: fsm.CloneArgs(cmd.Args), Script: cmd.Script, DB: t.db})
 	}
 	c.pipeline.AddReply(replyQueued)
 	return nil
@@ -156,7 +157,7 @@ func (c *Conn) exec([][]byte) error {
 	}
 	request := c.request()
 	onShard := func(cmd fsm.Cmd) bool {
-		return commands.Of(cmd.Spec) != nil && (cmd.Spec.Scope != spec.ScopeConn || request.Slot != fsm.NoSlot)
+		return cmd.Spec.RunsScript() || (commands.Of(cmd.Spec) != nil && (cmd.Spec.Scope != spec.ScopeConn || request.Slot != fsm.NoSlot))
 	}
 	for _, cmd := range t.cmds {
 		if onShard(cmd) {

@@ -3,7 +3,6 @@ package route
 import (
 	"bytes"
 	"errors"
-	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -19,19 +18,6 @@ import (
 
 const errManyShards resp.Error = "EXECABORT Transaction discarded because of: ERR a command for the whole node, " +
 	"such as KEYS or FLUSHDB, cannot be atomic while the node leads several shards"
-
-// Keyless returns the reply to a request that reaches no key: a malformed command whose keys
-// cannot be found, or one for the whole of a node that leads nothing.
-func Keyless(request fsm.Request) []byte {
-	var entry fsm.Entry
-	entry.Begin(fsm.Header{MaxBytes: math.MaxInt64})
-	entry.AddRequest(&request)
-	outcome, _ := new(fsm.Applier).Apply(fsm.New(0, 0, slots.Split(1)), entry.Buf, true)
-	if len(outcome.Changes) > 0 || outcome.Results[0].Fate != fsm.Done {
-		return []byte("-ERR the command's keys cannot be told from its arguments\r\n") // Never OK for a write that went nowhere.
-	}
-	return outcome.Results[0].Reply
-}
 
 // Transact runs a transaction. One with a command for the whole node, such as DBSIZE, can be
 // atomic only while that means a single shard. The pipeline must be empty.
@@ -56,7 +42,7 @@ func (p *Pipeline) Transact(request fsm.Request) Outcome {
 	case len(led) == 1:
 		return p.do(step{request: request, shard: led[0].ID})
 	}
-	return Outcome{Reply: Keyless(request)}
+	return Outcome{Reply: p.Accept(p.Try(request))}
 }
 
 // FanOut runs a command on the shards that this node leads, or on all if the pipeline is wide,

@@ -48,6 +48,7 @@ type Pipeline struct {
 	steps   []step
 	cmds    []fsm.Cmd
 	size    int
+	scripts fsm.ScriptSet
 	lanes   []*lane // Kept for reuse. The first active are in the current round.
 	active  int
 	refusals
@@ -94,7 +95,7 @@ func (p *Pipeline) Add(cmd fsm.Cmd, request fsm.Request) {
 
 // AddRequest adds a request that cannot block.
 func (p *Pipeline) AddRequest(request fsm.Request) {
-	p.steps, p.size = append(p.steps, step{request: request}), p.size+request.Size()
+	p.steps, p.size = append(p.steps, step{request: request}), p.size+request.Size()+p.scripts.AddAll(&request)
 }
 
 // AddReply adds a reply that is known already, to be given in its turn.
@@ -147,6 +148,7 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 	}
 	clear(p.steps)
 	clear(p.cmds)
+	p.scripts.Clear()
 	p.steps, p.cmds, p.size = p.steps[:0], p.cmds[:0], 0
 }
 

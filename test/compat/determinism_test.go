@@ -86,6 +86,7 @@ type group struct {
 	client    *fsmtest.Store
 	nowMs     int64
 	waiters   []pending
+	shipped   fsm.Shipped
 	succeeded map[*spec.Command]bool
 
 	sinceAudit     []*fsm.Request
@@ -116,7 +117,7 @@ func (g *group) requests(steps []workload.Step) []pending {
 		case err != nil: // Refused before it could reach the log.
 		case len(batch) > 0 && g.rand.IntN(10) == 0:
 			last := batch[len(batch)-1].request
-			last.Transaction, last.Cmds = true, append(last.Cmds, request.Cmds...)
+			last.Transaction, last.Cmds, last.Slot = true, append(last.Cmds, request.Cmds...), min(last.Slot, request.Slot)
 		default:
 			batch = append(batch, pending{request: request})
 		}
@@ -129,7 +130,10 @@ func (g *group) requests(steps []workload.Step) []pending {
 }
 
 func (g *group) encode(batch []pending) []byte {
-	var entry fsm.Entry
+	entry := fsm.Entry{Shipped: &g.shipped}
+	if g.rand.IntN(50) == 0 {
+		g.shipped.StartOver()
+	}
 	g.nowMs += g.rand.Int64N(200)
 	entry.Begin(fsm.Header{Now: g.nowMs, Seed: g.rand.Uint64(), MaxBytes: math.MaxInt64})
 	if g.rand.IntN(thresholdsEvery) == 0 {

@@ -40,7 +40,9 @@ func writeSome(store *fsmtest.Store, stream *workload.Stream, rng *rand.Rand) []
 			for _, step := range stream.Next() {
 				store.DB = uint8(step.DB)
 				if request, err := store.Request(step.Command.Bytes()); err == nil {
-					request.Slot = 0
+					if request.Slot == fsm.NoSlot {
+						request.Slot = 0
+					}
 					e.AddRequest(request)
 				}
 			}

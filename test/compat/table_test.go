@@ -13,7 +13,7 @@ func TestEveryShardCommandHasAHandler(t *testing.T) {
 	var missing []string
 	for _, command := range spec.All() {
 		onShard := command.Scope == spec.ScopeSlot || command.Scope == spec.ScopeShard
-		if onShard && len(command.Subcommands) == 0 && commands.Of(command) == nil {
+		if onShard && len(command.Subcommands) == 0 && !command.RunsScript() && commands.Of(command) == nil {
 			missing = append(missing, command.Title())
 		}
 	}

@@ -29,7 +29,7 @@ var layers = []string{
 	"cmd/flotilla",
 	"client",
 	"node", "node/conn", "node/admin", "node/route", "node/hub",
-	"cluster", "cluster/shard", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
+	"cluster", "cluster/shard", "cluster/catalog", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
 	"node/settings",
 	"fsm/fsmtest",
 	"fsm", "fsm/commands", "fsm/dump", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",

@@ -174,3 +174,18 @@ func TestNodeTakesNoLinkUntilItCanServe(t *testing.T) {
 	release()
 	link(t, a, b)
 }
+
+func TestNotifyDropsFramesRatherThanWaitForAPeerThatIsBehind(t *testing.T) {
+	a, b := linkedPair(t)
+	thaw := make(chan struct{})
+	defer close(thaw)
+	b.Handle(KindPublish, func([]byte, Replier) { <-thaw })
+	frame := NewFrame(0)
+	frame.Bytes(make([]byte, 1<<20))
+	for range 2 * maxNotifyBytes >> 20 {
+		a.Link("b").Notify(KindPublish, frame)
+	}
+	stats := a.LinkStats()
+	require.Len(t, stats, 1, "waiting would have lasted until the link was closed")
+	require.LessOrEqual(t, stats[0].Queued, maxNotifyBytes+2*len(frame.Buf))
+}

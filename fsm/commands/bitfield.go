@@ -55,10 +55,10 @@ func runBitfield(c *Ctx, args [][]byte, readOnly bool) error {
 			writtenBits = max(writtenBits, op.offset+op.width)
 		}
 	}
-	runAll := func(s *value.String) (changed bool) {
+	runAll := func(s *value.String, grown bool) (changed bool) {
 		c.Out.Array(len(ops))
 		for _, op := range ops {
-			changed = op.run(s, c.Out) || changed
+			changed = op.run(s, grown, c.Out) || changed
 		}
 		return changed
 	}
@@ -72,7 +72,7 @@ func runBitfield(c *Ctx, args [][]byte, readOnly bool) error {
 	}
 	s, err := readBitmap(c, args[1])
 	if err == nil {
-		runAll(s)
+		runAll(s, false)
 	}
 	return err
 }
@@ -140,8 +140,8 @@ func (op *bitfieldOp) parse(args [][]byte) (err error) {
 	return err
 }
 
-// run writes the operation's reply, and reports whether it changed s.
-func (op *bitfieldOp) run(s *value.String, out *resp.Writer) bool {
+// run writes the operation's reply, and reports whether it changed s, or wrote to one that has grown.
+func (op *bitfieldOp) run(s *value.String, grown bool, out *resp.Writer) bool {
 	old := op.wrap(int64(s.Field(op.offset, op.width)))
 	if op.verb == bitfieldGet {
 		out.Int64(old)
@@ -162,7 +162,7 @@ func (op *bitfieldOp) run(s *value.String, out *resp.Writer) bool {
 	} else {
 		out.Int64(result)
 	}
-	return s.SetField(op.offset, op.width, uint64(result))
+	return s.SetField(op.offset, op.width, uint64(result)) || grown
 }
 
 // wrap returns the number that the field holds when it is given the low bits of n.

@@ -44,8 +44,8 @@ func readBitmap(c *Ctx, key []byte) (*value.String, error) {
 }
 
 // editBitmap lets change work on key's string, made or extended to hold so many bits. Change
-// reports whether it altered any.
-func editBitmap(c *Ctx, key []byte, bits int, change func(*value.String) bool) error {
+// is told whether the string has grown, and reports whether to announce a write.
+func editBitmap(c *Ctx, key []byte, bits int, change func(s *value.String, grown bool) bool) error {
 	it, _, err := peekString(c, key)
 	if err != nil {
 		return err
@@ -55,9 +55,12 @@ func editBitmap(c *Ctx, key []byte, bits int, change func(*value.String) bool) e
 		return err
 	}
 
-	changeString(c, key, &it, "setbit", func(s *value.String) bool {
+	changeString(c, key, &it, func(s *value.String) (string, bool) {
 		s.Extend(s.Len() + growth)
-		return change(s) || growth > 0 || it.Encoding() != s.Encoding()
+		if change(s, growth > 0) {
+			return "setbit", true
+		}
+		return noEvent, growth > 0 || it.Encoding() != s.Encoding()
 	})
 	return nil
 }
@@ -80,13 +83,13 @@ func setbit(c *Ctx, args [][]byte) error {
 	if !bit && !is(args[3], "0") {
 		return resp.Error("ERR bit is not an integer or out of range")
 	}
-	return editBitmap(c, args[1], offset+1, func(s *value.String) bool {
+	return editBitmap(c, args[1], offset+1, func(s *value.String, grown bool) bool {
 		old := s.Bit(offset)
 		if old != bit {
 			s.FlipBit(offset)
 		}
 		c.Out.Flag(old)
-		return old != bit
+		return old != bit || grown
 	})
 }
 

@@ -60,7 +60,8 @@ func putFields(c *Ctx, command string, key []byte, pairs [][]byte) (added int, e
 }
 
 func hsetnx(c *Ctx, args [][]byte) error {
-	_, found, err := readField(c, args[1], args[2])
+	hash, err := peek[*value.Hash](c, args[1])
+	_, found := hash.Get(args[2])
 	if err == nil && !found {
 		_, err = putFields(c, "hsetnx", args[1], args[2:])
 	}

@@ -96,7 +96,7 @@ func uniteSketches(c *Ctx, union *hll.Union, keys [][]byte) error {
 	const stepsPerByte = 4
 	total := hll.DenseBytes // For going through the union afterwards.
 	for _, key := range keys {
-		it, _ := c.Keys.Read(key)
+		it, _ := c.Keys.Get(key)
 		total += min(stringLen(&it), hll.MaxBytes)
 	}
 	if err := c.Charge(total, stepsPerByte); err != nil {
@@ -108,6 +108,7 @@ func uniteSketches(c *Ctx, union *hll.Union, keys [][]byte) error {
 			return err
 		}
 		if sketch == nil {
+			c.Keys.Missed(key)
 			continue
 		}
 		if err := union.Include(sketch); err != nil {

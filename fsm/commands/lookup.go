@@ -14,6 +14,15 @@ func peek[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.K
 // edit is read for a command that may change the object, and then calls c.Keys.Changed.
 func edit[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.Keys.Edit(key)) }
 
+// editAsRead is edit where Redis looks the key up for reading, and so announces a miss.
+func editAsRead[V value.Value](c *Ctx, key []byte) (V, error) {
+	it, found := c.Keys.Edit(key)
+	if !found {
+		c.Keys.Missed(key)
+	}
+	return objectOf[V](it, found)
+}
+
 // editOrCreate is edit, but gives an absent key a new object.
 func editOrCreate[V value.Value](c *Ctx, key []byte, create func() V) (V, error) {
 	it, found := c.Keys.Edit(key)
@@ -95,14 +104,18 @@ func bytesOf(it keyspace.Item) []byte {
 }
 
 // changeString lets change work on key's string, whose item is it, or on a new one if the key
-// is absent. Change reports whether it altered anything. A packed string is changed in a copy,
-// and stays packed if it can.
-func changeString(c *Ctx, key []byte, it *keyspace.Item, event string, change func(*value.String) bool) {
+// is absent. Change reports whether it altered anything, and the event for that. A packed string
+// is changed in a copy, and stays packed if it can.
+func changeString(c *Ctx, key []byte, it *keyspace.Item, change func(*value.String) (event string, changed bool)) {
 	if it.Object != nil {
-		if own, _ := c.Keys.Edit(key); change(own.Object.(*value.String)) {
+		own, _ := c.Keys.Edit(key)
+		if event, changed := change(own.Object.(*value.String)); changed {
 			c.Keys.Changed(key, event)
 		}
-	} else if s := value.NewString(it.Packed); change(s) {
+		return
+	}
+	s := value.NewString(it.Packed)
+	if event, changed := change(s); changed {
 		c.Keys.Put(key, keyspace.RawItem(s, it.ExpireAt), event)
 	}
 }

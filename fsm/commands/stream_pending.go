@@ -32,7 +32,7 @@ func findStreamGroup(c *Ctx, args [][]byte, lookup func(*Ctx, []byte) (*value.St
 }
 
 func xack(c *Ctx, args [][]byte) error {
-	s, err := edit[*value.Stream](c, args[1])
+	s, err := editAsRead[*value.Stream](c, args[1])
 	var g *value.StreamGroup
 	if s != nil {
 		g = s.Group(args[2])
@@ -227,7 +227,7 @@ func (cl *streamClaim) parseXclaimOptions(args [][]byte, now int64) (err error) 
 }
 
 func xclaim(c *Ctx, args [][]byte) error {
-	s, g, err := findStreamGroup(c, args, edit[*value.Stream])
+	s, g, err := findStreamGroup(c, args, editAsRead[*value.Stream])
 	if err != nil {
 		return err
 	}
@@ -288,7 +288,7 @@ func xautoclaim(c *Ctx, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	s, g, err := findStreamGroup(c, args, edit[*value.Stream])
+	s, g, err := findStreamGroup(c, args, editAsRead[*value.Stream])
 	if err != nil {
 		return err
 	}

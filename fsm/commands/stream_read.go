@@ -120,6 +120,11 @@ func (r *streamRead) resolve(c *Ctx, args [][]byte, sources []streamSource) ([]s
 		}
 		sources = append(sources, source)
 	}
+	for i, source := range sources[len(sources)-len(r.keys):] {
+		if source.stream == nil {
+			c.Keys.Missed(r.keys[i]) // Redis looks each key up a second time, to serve it.
+		}
+	}
 	return sources, nil
 }
 

@@ -156,10 +156,10 @@ func stringWriteAt(c *Ctx, key []byte, it *keyspace.Item, b []byte, offset int, 
 	if offset > value.MaxStringBytes-len(b) {
 		return errStringTooLong
 	}
-	changeString(c, key, it, event, func(s *value.String) bool {
+	changeString(c, key, it, func(s *value.String) (string, bool) {
 		s.WriteAt(b, offset)
 		c.Out.Int(s.Len())
-		return true
+		return event, true
 	})
 	return nil
 }

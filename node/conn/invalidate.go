@@ -11,8 +11,10 @@ import (
 const (
 	// invalidationChannel is where a RESP2 subscriber seems to get redirected invalidations from.
 	invalidationChannel = "__redis__:invalidate"
-	// maxDeferred is how many invalidations wait to be redirected before one for all replaces them.
-	maxDeferred = 1 << 16
+	// maxDeferredBytes is how much may wait to be redirected before the null invalidation replaces
+	// it. Each invalidation and each of its keys counts deferredOverhead too.
+	maxDeferredBytes = 4 << 20
+	deferredOverhead = 32
 )
 
 // runTracked is run, for a connection that may be tracking. Keys are tracked before they are read,
@@ -58,6 +60,27 @@ func (c *Conn) track(command *spec.Command, args [][]byte, caching bool) (tracke
 	return len(keys) > 0
 }
 
+// deferred holds invalidations for a redirect, which wait for their own connection's replies.
+type deferred struct {
+	list  [][]string
+	bytes int
+}
+
+func (d *deferred) add(keys []string) {
+	d.list, d.bytes = append(d.list, keys), d.bytes+deferredOverhead
+	for _, key := range keys {
+		d.bytes += len(key) + deferredOverhead
+	}
+	if d.bytes > maxDeferredBytes {
+		*d = deferred{list: [][]string{nil}}
+	}
+}
+
+func (d *deferred) take() (list [][]string) {
+	list, *d = d.list, deferred{}
+	return list
+}
+
 // Invalidate implements hub.Invalidator.
 func (c *Conn) Invalidate(keys []string) {
 	c.mu.Lock()
@@ -65,8 +88,8 @@ func (c *Conn) Invalidate(keys []string) {
 	redirected := t != nil && t.redirect != nil
 	if !redirected {
 		c.pushInvalidation(keys, false)
-	} else if t.deferred = append(t.deferred, keys); len(t.deferred) > maxDeferred {
-		t.deferred = [][]string{nil}
+	} else {
+		t.deferred.add(keys)
 	}
 	c.mu.Unlock()
 	if redirected {
@@ -79,12 +102,11 @@ func (c *Conn) Invalidate(keys []string) {
 func (c *Conn) forwardInvalidations() {
 	c.mu.Lock()
 	t := c.tracking
-	if c.held || len(t.deferred) == 0 {
+	if c.held || len(t.deferred.list) == 0 {
 		c.mu.Unlock()
 		return
 	}
-	target, deferred := t.redirect, t.deferred
-	t.deferred = nil
+	target, deferred := t.redirect, t.deferred.take()
 	c.mu.Unlock()
 
 	target.mu.Lock()

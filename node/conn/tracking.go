@@ -35,8 +35,8 @@ type trackingMode struct {
 type tracking struct {
 	trackingMode
 	cache    *hub.Cache
-	broken   bool       // An invalidation has found that redirect is closed.
-	deferred [][]string // Invalidations for redirect, which wait for this connection's replies.
+	broken   bool // An invalidation has found that redirect is closed.
+	deferred deferred
 }
 
 func (c *Conn) parseTrackingMode(options [][]byte) (m trackingMode, err error) {
@@ -142,10 +142,9 @@ func (c *Conn) startTracking(mode trackingMode) {
 	mode.prefixes = slices.Compact(slices.Sorted(slices.Values(append(mode.prefixes, t.prefixes...))))
 	c.mu.Lock()
 	if mode.redirect == nil { // Those that waited for the last redirect are now this connection's.
-		for _, keys := range t.deferred {
+		for _, keys := range t.deferred.take() {
 			c.pushInvalidation(keys, false)
 		}
-		t.deferred = nil
 	}
 	c.tracking, t.trackingMode, t.broken = t, mode, false
 	c.mu.Unlock()

@@ -63,9 +63,10 @@ func (s *Shard) Move() fsm.Move { return *s.move.Load() }
 
 func (s *Shard) noteMove(move fsm.Move) {
 	s.move.Store(&move)
-	if move.Phase == fsm.Accepted {
+	switch move.Phase {
+	case fsm.Accepted:
 		s.cfg.Accepted(move)
-	} else if move.Phase == fsm.Released {
+	case fsm.Released:
 		s.cfg.Listener.Lost(move.Slots)
 	}
 	s.cfg.Changed() // Requests may be held for a frozen slot.

@@ -16,7 +16,7 @@ import (
 
 func TestReshardRateCapsAMoveThatOutlivesTheOperatorsNode(t *testing.T) {
 	t.Parallel()
-	f, tag, target := startPair(t, "--reshard-rate", "1MB")
+	f, tag, target := startPair(t, "--reshard-rate", "1m")
 	data := sample{tags: []string{tag}, perTag: 2000, size: 1000}.write(f)
 	bystander := f.node(f.status().Shards[2].Leader)
 	f.connect(bystander.Addr)

@@ -113,10 +113,9 @@ func TestThresholdsReachEveryReplicaOfEveryShard(t *testing.T) {
 	c := harness.Start(t, harness.Config{})
 	client := c.Client()
 	defer client.Close()
-	do := func(args ...string) string {
-		reply, err := client.Do(args...)
+	do := func(args ...string) {
+		_, err := client.Do(args...)
 		require.NoError(t, err)
-		return string(reply.Text)
 	}
 	status, err := c.Status()
 	require.NoError(t, err)

@@ -86,3 +86,22 @@ func TestDamageFoundWhileRunningStopsTheNode(t *testing.T) {
 	require.ErrorIs(t, err, ErrDamaged)
 	require.ErrorIs(t, <-f.failures, ErrDamaged)
 }
+
+func TestInspectionKeepsAllThatFollowsOnFromASnapshot(t *testing.T) {
+	f := openFixture(t)
+	for index := uint64(1); index <= 20; index++ {
+		f.fill(1, index, index, 1)
+		f.fill(2, index, index, 2)
+	}
+	require.NoError(t, f.snapshot(1, 12, 1))
+	f.close()
+	require.NoError(t, f.folder.Close())
+	f.flipBit("log/*", "<0003/001>", 0)
+
+	in, err := Inspect(f.folder.Path(), func(*Folder) ([]uint64, error) { return []uint64{1, 2}, nil })
+	require.NoError(t, err)
+	defer in.Close()
+	require.Len(t, in.Problems, 1)
+	require.EqualValues(t, 20, in.Copies[1].LastIndex, "its snapshot covers what is lost")
+	require.EqualValues(t, 2, in.Copies[2].LastIndex)
+}

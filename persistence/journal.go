@@ -70,29 +70,32 @@ func (j *journal) info(first uint64) types.SegmentInfo {
 	return types.SegmentInfo{ID: first, BaseIndex: first, MinIndex: first, SizeLimit: uint32(j.segmentBytes)}
 }
 
-// replay passes every record to visit, in order, up to the first damage. It changes nothing.
-func (j *journal) replay(visit func(number uint64, record []byte) error) error {
+// replay passes every record to visit, in order, and changes nothing. Wherever records are
+// missing or damaged it tells broke, and goes on with the next segment.
+func (j *journal) replay(visit func(number uint64, record []byte) error, broke func(error)) {
 	files, err := j.filer.List()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return asDamage(err)
+		broke(asDamage(err))
+		return
 	}
 	j.next = j.oldest.get()
+	whole := true // The last segment was.
 	for i, first := range slices.Sorted(maps.Keys(files)) {
-		if (first > j.next && j.next > 0) || (i > 0 && first < j.next) {
-			return fmt.Errorf("%w: the log has records up to %d, and then goes on at %d", ErrDamaged, j.next-1, first)
+		if whole && ((first > j.next && j.next > 0) || (i > 0 && first < j.next)) {
+			broke(fmt.Errorf("%w: the log has records up to %d, and then goes on at %d", ErrDamaged, j.next-1, first))
 		}
 		j.next = first
-		if err := j.replaySegment(visit); err != nil {
-			return fmt.Errorf("%s/%s, after record %d: %w", journalName, segment.FileName(j.info(first)), j.next-1, asDamage(err))
+		err := j.replaySegment(visit)
+		if whole = err == nil; !whole {
+			broke(fmt.Errorf("%s/%s, after record %d: %w", journalName, segment.FileName(j.info(first)), j.next-1, asDamage(err)))
 		}
 	}
 	j.next = max(j.next, 1)
 	newest := j.newest.get()
-	if _, found := files[newest]; (!found && j.next <= newest) || j.next < j.reached.get() {
-		return fmt.Errorf("%w: the log lacks its records from %d on", ErrDamaged, j.next)
+	if _, found := files[newest]; whole && ((!found && j.next <= newest) || j.next < j.reached.get()) {
+		broke(fmt.Errorf("%w: the log lacks its records from %d on", ErrDamaged, j.next))
 	}
 	_, j.endsEmpty = files[j.next]
-	return nil
 }
 
 // replaySegment replays the segment that starts at j.next.

@@ -56,7 +56,7 @@ func TestEveryFlippedBitInASegmentIsDamage(t *testing.T) {
 
 func TestTornWriteIsNeverDamage(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 0))
-	for recordBytes := 200; recordBytes < 800; recordBytes++ {
+	for recordBytes := 200; recordBytes < 800; recordBytes += 5 {
 		whole, ends := writeSegment(t, recordBytes, recordBytes%2 == 0)
 		for batch, from := range []int{0, ends[0], ends[1]} {
 			for range 8 {

@@ -107,15 +107,7 @@ func (s *Store) read(numbers []uint64) (problems []error) {
 		s.replicas[number], err = s.readReplica(number)
 		note(err)
 	}
-	s.journal.useMarks(s.ledger)
-	note(s.journal.replay(func(number uint64, record []byte) error {
-		defer failpoint.Reach("recovery")
-		replica, entry, err := decodeRecord(record)
-		if r := s.replicas[replica]; err == nil && r != nil {
-			r.Log.note(&entry, number)
-		}
-		return err
-	}))
+	s.replayJournal(note)
 	for _, number := range numbers {
 		r := s.replicas[number]
 		if first, _ := r.Log.bounds(); first > r.Snapshots.Latest().Index+1 {
@@ -123,6 +115,35 @@ func (s *Store) read(numbers []uint64) (problems []error) {
 		}
 	}
 	return problems
+}
+
+// replayJournal builds the replicas' logs. After a break, a log goes on only from an entry that
+// needs none of those before it, as its snapshot covers them.
+func (s *Store) replayJournal(broke func(error)) {
+	interrupted := map[uint64]bool{}
+	s.journal.useMarks(s.ledger)
+	s.journal.replay(func(number uint64, record []byte) error {
+		defer failpoint.Reach("recovery")
+		replica, entry, err := decodeRecord(record)
+		r := s.replicas[replica]
+		if err != nil || r == nil {
+			return err
+		}
+		if interrupted[replica] {
+			if entry.Index > r.Snapshots.Latest().Index+1 {
+				return nil
+			}
+			delete(interrupted, replica)
+			r.Log.dropThrough(r.Log.end())
+		}
+		r.Log.note(&entry, number)
+		return nil
+	}, func(err error) {
+		broke(err)
+		for replica := range s.replicas {
+			interrupted[replica] = true
+		}
+	})
 }
 
 // resume readies for writing a store that has been read.

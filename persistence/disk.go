@@ -27,9 +27,9 @@ type disk struct{ folder *Folder }
 // A file is one that is written from its start to its end.
 type file struct{ *os.File }
 
-func createFile(path string, flag int) (file, error) {
+func createFile(path string) (file, error) {
 	failpoint.Name(path)
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR|flag, fileMode)
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR, fileMode)
 	return file{f}, err
 }
 
@@ -106,7 +106,7 @@ func createAllocated(path string, size int64) (file, error) {
 	if failpoint.Full() {
 		return file{}, syscall.ENOSPC
 	}
-	f, err := createFile(path, os.O_EXCL)
+	f, err := createFile(path)
 	if err != nil {
 		return f, err
 	}
@@ -151,7 +151,8 @@ func makeDir(path string) error {
 func (f *Folder) replaceFile(name string, content []byte) error {
 	path := filepath.Join(f.path, name)
 	return f.whenRoom(func() error {
-		next, err := createFile(path+tmpSuffix, os.O_TRUNC)
+		_ = os.Remove(path + tmpSuffix) // A crash may have left one.
+		next, err := createFile(path + tmpSuffix)
 		if err == nil {
 			if _, err = next.WriteAt(content, 0); err == nil {
 				return next.moveTo(path)

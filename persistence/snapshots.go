@@ -105,7 +105,7 @@ var errSuperseded = errors.New("a newer snapshot arrived meanwhile")
 func (s *Snapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration,
 	membersIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
-	f, err := createFile(fmt.Sprintf("%s-%d%s", s.path, s.started.Add(1), tmpSuffix), os.O_EXCL)
+	f, err := createFile(fmt.Sprintf("%s-%d%s", s.path, s.started.Add(1), tmpSuffix))
 	if err != nil {
 		return nil, err
 	}

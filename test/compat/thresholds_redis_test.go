@@ -34,6 +34,10 @@ func TestEncodingsFollowChangingThresholdsAsInRedis(t *testing.T) {
 			if cfg := thresholdsOf(texts); cfg.SetMaxIntsetEntries < cfg.SetMaxListpackEntries {
 				texts[intsetEntries], texts[setEntries] = texts[setEntries], texts[intsetEntries]
 			}
+			// With smaller nodes, Redis 7.4 corrupts its own streams and crashes.
+			if thresholdsOf(texts).StreamNodeMaxBytes < 4096 {
+				texts["stream-node-max-bytes"] = "0"
+			}
 			for name, text := range texts {
 				set.Command = append(set.Command, name, text)
 			}

@@ -103,7 +103,8 @@ func registerFunction(t *vm.Thread) int {
 		throw(t, "redis.register_function can only be called on FUNCTION LOAD command")
 	}
 	f, callback := registration(t)
-	if f.Name == r.Function {
+	// Names match in any case, but a library may have two that differ only in that.
+	if f.Name == r.Function || r.callback.IsNil() && strings.EqualFold(f.Name, r.Function) {
 		r.callback = callback
 	}
 	if r.names == nil {

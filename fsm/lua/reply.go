@@ -119,6 +119,7 @@ func (r replier) reply(v vm.Value, depth int) {
 	case kind != vm.KindTable:
 		r.out.Null()
 	case depth >= maxReplyDepth:
+		r.t.Alloc(2 * replyBytes)
 		r.out.Error(resp.Error("ERR reached lua stack limit"))
 	case !r.scalar(v.Table()):
 		r.aggregate(v.Table(), depth+1)

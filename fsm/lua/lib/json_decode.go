@@ -72,6 +72,7 @@ func (d *jsonDecoder) value(depth int) vm.Value {
 	if depth++; depth > min(d.decodeDepth, maxJSONDepth) {
 		d.t.Errorf("Found too many nested data structures (%d) at character %d", depth, d.at)
 	}
+	d.t.Nest(depth)
 	table, end, ending := d.t.NewTable(0, 0), arrayEnd, "comma or array end"
 	if d.token == objectBegin {
 		end, ending = objectEnd, "comma or object end"

@@ -94,6 +94,7 @@ func (e *jsonEncoder) table(table *vm.Table, depth int) {
 	if depth > min(e.encodeDepth, maxJSONDepth) {
 		e.t.Errorf("Cannot serialise, excessive nesting (%d)", depth)
 	}
+	e.t.Nest(2 * depth)
 	count, largest := shape(e.t, table)
 	sparse := e.sparseRatio > 0 && largest > count*e.sparseRatio && largest > e.sparseSafe
 	if sparse && e.convertSparse == off {

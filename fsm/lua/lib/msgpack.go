@@ -195,6 +195,7 @@ func (u *unpacker) value(depth int) vm.Value {
 	if depth > maxUnpackDepth {
 		u.t.Errorf("stack overflow (too many nested values)")
 	}
+	u.t.Nest(2 * depth)
 	switch c := u.unsigned(1); {
 	case c < mpFixMap || c >= mpFixNeg:
 		return vm.Int(int(int8(c)))
@@ -231,8 +232,8 @@ func (u *unpacker) value(depth int) vm.Value {
 
 func (u *unpacker) arrayOf(n uint64, depth int) vm.Value {
 	table := u.t.NewTable(int(min(n, 16)), 0)
-	for range n {
-		u.t.Append(table, u.value(depth))
+	for i := range n {
+		u.t.RawSet(table, vm.Number(float64(i+1)), u.value(depth))
 	}
 	return table.Value()
 }

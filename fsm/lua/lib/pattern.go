@@ -83,6 +83,7 @@ func (m *matcher) match(s, p int) int {
 	if m.depth++; m.depth > maxMatchDepth {
 		m.t.Errorf("pattern too complex")
 	}
+	m.t.Nest(2 * m.depth)
 	for done := false; !done && s != noMatch && p < len(m.pattern); {
 		m.t.Charge(3 * vm.NodeSteps)
 		switch c, next := m.pattern[p], byteAt(m.pattern, p+1); {

@@ -14,12 +14,12 @@ var tableFunctions = Natives{
 }
 
 func item(t *vm.Thread, table *vm.Table, i int) vm.Value {
-	t.Charge(vm.NodeSteps)
+	t.Charge(2 * vm.NodeSteps)
 	return t.RawGet(table, vm.Int(i))
 }
 
 func setItem(t *vm.Thread, table *vm.Table, i int, v vm.Value) {
-	t.Charge(vm.NodeSteps)
+	t.Charge(2 * vm.NodeSteps)
 	t.RawSet(table, vm.Int(i), v)
 }
 

@@ -15,9 +15,9 @@ const (
 	blockSteps      = 6
 	callSteps       = 24
 	errorSteps      = 2000
-	unwindSteps     = 200 // For each level of nesting that an error leaves.
-	switchSteps     = 400 // Into a coroutine and back.
-	sourceByteSteps = 400 // The syntax tree and closures take up to 200 bytes for one of source.
+	unwindSteps     = 200  // For each level of nesting that an error leaves.
+	switchSteps     = 400  // Into a coroutine and back.
+	sourceByteSteps = 1000 // Enough for the time and the memory that the densest source takes.
 )
 
 // The sizes that memory is charged by.
@@ -61,6 +61,15 @@ func (t *Thread) Charge(n int) {
 func (t *Thread) Alloc(n int) {
 	t.Charge(min(n, 1<<40) * stepsPerByte)
 	t.Allocated += n
+}
+
+// Nest pays for Go's stack, before the running function recurses to the given depth.
+// Each coroutine has a stack of its own, which stays as large as it has once been.
+func (t *Thread) Nest(depth int) {
+	if depth += t.nesting; depth > t.paidNesting {
+		t.Alloc((depth - t.paidNesting) * nestingBytes)
+		t.paidNesting = depth
+	}
 }
 
 // A Buffer builds a string, and charges for its memory.

@@ -1,13 +1,11 @@
 package vm
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
-	"github.com/yuin/gopher-lua/parse"
 )
 
 // MaxSourceBytes bounds a chunk, and with it the time and memory that compiling takes.
@@ -50,17 +48,13 @@ type capture struct {
 type compiler struct {
 	*prototype
 	outer        *compiler
-	locals       []string // The names in scope, by slot.
-	steps        int      // The cost of the block being compiled, without the blocks in it.
+	locals       []string       // The names in scope, by slot.
+	visible      map[string]int // How many variables of each name are in scope, in outer functions too.
+	steps        int            // The cost of the block being compiled, without the blocks in it.
 	depth        int
 	outerDepth   int
 	loops        int
 	usesVariadic bool
-}
-
-type syntaxError struct {
-	line    int
-	problem string
 }
 
 func (c *compiler) reject(node ast.PositionHolder, format string, args ...any) {
@@ -82,34 +76,9 @@ func Compile(source, name string) (chunk *Chunk, err error) {
 			panic(thrown)
 		}
 	}()
-	statements, err := parse.Parse(strings.NewReader(source), name)
-	if err != nil {
-		panic(explain(err, source))
-	}
-	top := &compiler{prototype: &prototype{chunk: chunk}}
-	chunk.main = top.function(&ast.FunctionExpr{ParList: &ast.ParList{HasVargs: true}, Stmts: statements}, false)
+	top := &compiler{prototype: &prototype{chunk: chunk}, visible: map[string]int{}}
+	chunk.main = top.function(&ast.FunctionExpr{ParList: &ast.ParList{HasVargs: true}, Stmts: parseChunk(source)}, false)
 	return chunk, nil
-}
-
-// explain rewords an error of the parser in the form that Lua's have.
-func explain(err error, source string) syntaxError {
-	var failure *parse.Error
-	if !errors.As(err, &failure) {
-		return syntaxError{1, err.Error()}
-	}
-	line, token, problem := failure.Pos.Line, failure.Token, failure.Message
-	if line == parse.EOF {
-		line, token = 1+strings.Count(source, "\n"), "<eof>"
-	}
-	switch problem {
-	case "syntax error", "parse error", "Invalid token":
-		problem = "unexpected symbol"
-	case "unterminated string":
-		problem = "unfinished string"
-	case "unterminated multiline string":
-		problem = "unfinished long string"
-	}
-	return syntaxError{line, fmt.Sprintf("%s near '%.80s'", problem, token)}
 }
 
 func label(name string) string {
@@ -135,7 +104,8 @@ func (t *Thread) Load(chunk *Chunk) Value {
 
 // LoadSource compiles source at the run's expense, and loads it.
 func (t *Thread) LoadSource(source, name string) (Value, error) {
-	t.Alloc(8 << 10) // The parser's buffers.
+	t.Alloc(16 << 10) // The parser's buffers.
+	t.Nest(4 * min(len(source), maxSyntaxDepth))
 	t.Charge(min(len(source), MaxSourceBytes) * sourceByteSteps)
 	chunk, err := Compile(source, name)
 	if err != nil {
@@ -147,7 +117,7 @@ func (t *Thread) LoadSource(source, name string) (Value, error) {
 // function compiles a function that is defined inside c's. A method has the parameter self.
 func (c *compiler) function(node *ast.FunctionExpr, method bool) *prototype {
 	p := &prototype{chunk: c.chunk, site: site{line: node.Line()}, variadic: node.ParList.HasVargs, nesting: 2}
-	inner := &compiler{prototype: p, outer: c, outerDepth: c.outerDepth + c.depth}
+	inner := &compiler{prototype: p, outer: c, visible: c.visible, outerDepth: c.outerDepth + c.depth}
 	if method {
 		inner.declare(node, "self")
 	}
@@ -158,6 +128,7 @@ func (c *compiler) function(node *ast.FunctionExpr, method bool) *prototype {
 	}
 	p.body = inner.block(node.Stmts)
 	p.body.steps += p.slots
+	inner.forget(0)
 	if p.variadic && c.outer != nil && !inner.usesVariadic {
 		p.body.statements = slices.Insert(p.body.statements, 0, collectArguments)
 	}
@@ -178,7 +149,7 @@ func collectArguments(t *Thread) flow {
 func (c *compiler) descend(node ast.PositionHolder) (ascend func()) {
 	c.steps += NodeSteps
 	if c.depth++; c.outerDepth+c.depth > maxSyntaxDepth {
-		c.reject(node, "chunk has too many syntax levels")
+		c.reject(node, tooDeep)
 	}
 	c.nesting = max(c.nesting, c.depth+1)
 	return func() { c.depth-- }
@@ -190,8 +161,19 @@ func (c *compiler) declare(node ast.PositionHolder, names ...string) int {
 	if c.locals = append(c.locals, names...); len(c.locals) > maxLocals {
 		c.rejectExcess(node, maxLocals, "local variables")
 	}
+	for _, name := range names {
+		c.visible[name]++
+	}
 	c.slots = max(c.slots, len(c.locals))
 	return first
+}
+
+// forget ends the scope of the variables from the slot first upward.
+func (c *compiler) forget(first int) {
+	for _, name := range c.locals[first:] {
+		c.visible[name]--
+	}
+	c.locals = c.locals[:first]
 }
 
 func (c *compiler) rejectExcess(node ast.PositionHolder, limit int, what string) {
@@ -210,6 +192,9 @@ const (
 
 // resolve returns the scope of a name, and its slot or its place among the upvalues.
 func (c *compiler) resolve(node *ast.IdentExpr) (scope string, index int) {
+	if c.visible[node.Value] == 0 {
+		return scopeGlobal, 0
+	}
 	for slot, name := range slices.Backward(c.locals) {
 		if name == node.Value {
 			return scopeLocal, slot
@@ -218,12 +203,7 @@ func (c *compiler) resolve(node *ast.IdentExpr) (scope string, index int) {
 	if i := slices.IndexFunc(c.captures, func(known capture) bool { return known.name == node.Value }); i >= 0 {
 		return scopeUpvalue, i
 	}
-	if c.outer == nil {
-		return scopeGlobal, 0
-	}
-	if scope, index = c.outer.resolve(node); scope == scopeGlobal {
-		return scope, 0
-	}
+	scope, index = c.outer.resolve(node)
 	if c.captures = append(c.captures, capture{node.Value, scope == scopeLocal, index}); len(c.captures) > maxUpvalues {
 		c.rejectExcess(node, maxUpvalues, "upvalues")
 	}

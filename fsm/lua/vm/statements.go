@@ -49,7 +49,8 @@ func (c *compiler) blockWith(nodes []ast.Stmt, last func()) block {
 		b.statements = append(b.statements, c.statement(node))
 	}
 	last()
-	b.steps, c.steps, c.locals = c.steps, steps, c.locals[:locals]
+	b.steps, c.steps = c.steps, steps
+	c.forget(locals)
 	return b
 }
 
@@ -58,7 +59,8 @@ func (c *compiler) loopBody(nodes []ast.Stmt, first int, last func()) block {
 	c.loops++
 	b := c.blockWith(nodes, last)
 	b.steps += (len(c.locals) - first) * NodeSteps
-	c.loops, c.locals = c.loops-1, c.locals[:first]
+	c.loops--
+	c.forget(first)
 	return b
 }
 

@@ -101,7 +101,7 @@ func (t *Thread) Push(v Value) {
 
 // Return pushes values and returns their number.
 func (t *Thread) Return(values ...Value) int {
-	t.Charge(len(values))
+	t.Charge(2 * len(values))
 	for _, v := range values {
 		t.Push(v)
 	}
@@ -216,10 +216,8 @@ const nativeNesting = 4
 func (t *Thread) execute(f *frame, at int) (again bool) {
 	p := f.function.proto
 	f.site, t.base = &p.site, at
-	if t.nesting += p.nesting; t.nesting > t.paidNesting {
-		t.Alloc((t.nesting - t.paidNesting) * nestingBytes)
-		t.paidNesting = t.nesting
-	}
+	t.nesting += p.nesting
+	t.Nest(0)
 	if p.variadic {
 		t.setTop(max(t.top, at+p.params))
 		f.args, f.argCount, t.base = at+p.params, t.top-at-p.params, t.top

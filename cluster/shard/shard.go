@@ -115,18 +115,25 @@ func (s *Shard) Ready() bool {
 }
 
 // followLeadership sets the clock at the start of each term that this replica leads, and
-// steers it while that lasts.
+// steers it while that lasts. It also reports each such term's end.
 func (s *Shard) followLeadership(ctx context.Context) {
+	var served uint64 // The term in which this replica has been ready, until its end is reported.
 	for {
 		changed, pause := s.Group.Changed.Next(), steerInterval
-		if term, leading := s.Group.Leading(); leading {
+		term, leading := s.Group.Leading()
+		if served != 0 && (!leading || term != served) { // No signal tells of an end between two waits.
+			served = 0
+			s.cfg.Listener.Lost(s.Owned())
+			s.cfg.Changed()
+		}
+		if leading {
 			clocks, majority, err := s.Group.Clocks()
 			if term != s.term.Load() {
 				s.clock.reset(s.logTime.Load(), time.Now())
 			}
 			if err == nil && len(clocks) >= majority {
 				s.clock.steer(clocks, majority, time.Now())
-				if s.term.Swap(term) != term {
+				if served = term; s.term.Swap(term) != term {
 					s.cfg.Changed()
 				}
 			} else {

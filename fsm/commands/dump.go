@@ -21,7 +21,7 @@ const (
 )
 
 func keyDump(c *Ctx, args [][]byte) error {
-	it, found := c.Keys.Get(args[1])
+	it, found := c.Keys.Read(args[1])
 	if !found {
 		c.Out.Null()
 		return nil
@@ -118,7 +118,8 @@ func (o *restoreOptions) put(c *Ctx, key []byte, it keyspace.Item) {
 	if it.ExpireAt = o.expireAt; o.expireAt != 0 && c.Keys.Reached(o.expireAt) {
 		c.Keys.Delete(key, "del")
 	} else {
-		c.Keys.Put(key, it, "restore")
+		c.Keys.Insert(key, it)
+		c.Keys.Announce(key, "restore")
 	}
 }
 

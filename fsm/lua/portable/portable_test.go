@@ -18,7 +18,7 @@ var functions = []struct {
 	{"sin", Sin, math.Sin}, {"cos", Cos, math.Cos}, {"tan", Tan, math.Tan},
 	{"asin", Asin, math.Asin}, {"acos", Acos, math.Acos}, {"atan", Atan, math.Atan},
 	{"sinh", Sinh, math.Sinh}, {"cosh", Cosh, math.Cosh}, {"tanh", Tanh, math.Tanh},
-	{"x^3", func(x float64) float64 { return Pow(x, 3) }, func(x float64) float64 { return math.Pow(x, 3) }},
+	{"x^5", func(x float64) float64 { return Pow(x, 5) }, func(x float64) float64 { return math.Pow(x, 5) }},
 	{"1.7^x", func(x float64) float64 { return Pow(1.7, x) }, func(x float64) float64 { return math.Pow(1.7, x) }},
 	{"atan2", func(x float64) float64 { return Atan2(x, -2) }, func(x float64) float64 { return math.Atan2(x, -2) }},
 }
@@ -52,7 +52,7 @@ func TestResultsAreTheSameEverywhere(t *testing.T) {
 			}
 		}
 	}
-	assert.Equal(t, uint32(0xb34167d0), crc32.ChecksumIEEE(results))
+	assert.Equal(t, uint32(0xdf46efee), crc32.ChecksumIEEE(results))
 }
 
 func TestPowersOfTwoAndTenAreExact(t *testing.T) {

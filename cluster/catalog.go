@@ -41,7 +41,7 @@ type scripting struct {
 	logRate  *rate.Limiter
 
 	editing sync.Mutex // Held on the leader from checking an edit until it is applied.
-	refusal error      // What applying the last edit that this node proposed returned.
+	stale   bool       // The last edit that this node proposed was skipped.
 }
 
 func newScripting() *scripting {
@@ -110,18 +110,18 @@ func (c *Cluster) serveEdit(_ context.Context, edit *catalog.Edit) (verdict, err
 	}
 	s.editing.Lock()
 	defer s.editing.Unlock()
+	edit.Base = s.catalog.Version()
 	changes, refusal := s.catalog.Check(edit)
 	if changes {
 		encoded, err := json.Marshal(edit)
 		if err == nil {
 			err = g.Propose(term, append(append(group.NewEntry(1+len(encoded)), catalogEntry), encoded...))
 		}
-		if errors.Is(err, group.ErrNotLeader) {
+		if errors.Is(err, group.ErrNotLeader) || (err == nil && s.stale) {
 			return verdict{Again: true}, nil
 		} else if err != nil {
 			return verdict{}, err
 		}
-		refusal = s.refusal
 		// Followers learn that an entry is committed from the next one, so send that at once.
 		_ = g.Propose(term, group.NewEntry(0))
 	}
@@ -131,17 +131,21 @@ func (c *Cluster) serveEdit(_ context.Context, edit *catalog.Edit) (verdict, err
 	return verdict{Version: s.catalog.Version()}, nil
 }
 
-// apply applies an entry that starts with catalogEntry. The leader has checked the edit, but an
-// earlier one whose fate was unknown may have come between, so it can still be refused.
+// apply applies an entry that starts with catalogEntry. Of two edits with one base the first counts:
+// one whose fate was unknown may have come between, or a new replica may be replaying the log.
 func (s *scripting) apply(entry group.Entry) error {
 	var edit catalog.Edit
 	if err := json.Unmarshal(entry.Data[1:], &edit); err != nil {
 		return err
 	}
-	if refusal := s.catalog.Apply(&edit); entry.Proposed {
-		s.refusal = refusal
+	stale := edit.Base != s.catalog.Version()
+	if entry.Proposed {
+		s.stale = stale
 	}
-	return nil
+	if stale {
+		return nil
+	}
+	return s.catalog.Apply(&edit)
 }
 
 // serveAwaitEdit returns once this node's catalog has reached a version.

@@ -139,9 +139,9 @@ func TestATrialEndsAtTheFirstKeyEvenInsidePcall(t *testing.T) {
 
 func TestAScriptThatCallsForEverRunsOutOfBudget(t *testing.T) {
 	s := fsmtest.New(t)
-	reply := s.Do("EVAL", "local v = ('x'):rep(2^20) while true do redis.pcall('set', KEYS[1], v) end", "1", "k")
+	reply := s.Do("EVAL", "redis.call('set', KEYS[1], 'v') while true do redis.pcall('scan', 0, 'count', 1) end", "1", "k")
 	assert.Regexp(t, "^-ERR .*budget", reply)
-	assert.Equal(t, ":1048576\r\n", s.Do("EVAL", "return redis.call('strlen', KEYS[1])", "1", "k"))
+	assert.Equal(t, ":1\r\n", s.Do("EVAL", "return redis.call('strlen', KEYS[1])", "1", "k"))
 }
 
 func TestAScriptPastTheSizeLimitIsRefused(t *testing.T) {

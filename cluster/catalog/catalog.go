@@ -232,7 +232,7 @@ func (c *Catalog) Snapshot() func(io.Writer) error {
 	return func(w io.Writer) error { return json.NewEncoder(w).Encode(saved) }
 }
 
-// Restore replaces the catalog by a saved one.
+// Restore replaces the catalog by a saved one, unless that is older.
 func (c *Catalog) Restore(encoded []byte) error {
 	var saved snapshot
 	if err := json.Unmarshal(encoded, &saved); err != nil {
@@ -246,6 +246,9 @@ func (c *Catalog) Restore(encoded []byte) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if saved.Version < c.version {
+		return nil
+	}
 	for _, script := range slices.Clone(c.unshared.order) {
 		if c.flushes != next.flushes || next.holds(script) {
 			c.unshared.remove(script.SHA)

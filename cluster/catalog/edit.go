@@ -40,6 +40,8 @@ type Edit struct {
 	// Flushes is how many flushes the node had seen when it shared scripts. After a later one
 	// they are ignored, so that an EVAL never undoes the flush that follows it.
 	Flushes uint64 `json:"flushes,omitempty"`
+	// Base is the version of the catalog that the edit was checked against.
+	Base uint64 `json:"base,omitempty"`
 	// Node is the one that the client asked.
 	Node string `json:"node,omitempty"`
 

@@ -92,7 +92,9 @@ func build(families ...family) []*Command {
 		if c.Subcommands == nil {
 			c.Categories |= f.category
 		}
-		c.Categories |= impliedCategories(c.Flags)
+		if c.Categories |= impliedCategories(c.Flags); c.RunsScript() {
+			c.Categories &^= CatRead // Allowing a user to read must not allow scripts.
+		}
 		all = append(all, c)
 	}
 	for _, f := range families {

@@ -42,6 +42,8 @@ func TestNearlyFullDisksRefuseGrowthAndServeTheRest(t *testing.T) {
 	defer client.Close()
 	_, err := client.Do("SET", "refused", "x")
 	require.Error(t, err)
+	_, err = c.Nodes[0].Do("EVAL", "return redis.call('SET', KEYS[1], 'x')", "1", "refused")
+	require.Error(t, err)
 	requireSample(t, c)
 	require.NoError(t, c.Await(func() error {
 		_, err := client.Do("DEL", "old")

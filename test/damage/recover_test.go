@@ -20,7 +20,10 @@ func TestRecoveryAsksFirstKeepsTheOriginalsAndMakesANewCluster(t *testing.T) {
 	_, err = stale.Do("CONFIG", "SET", "hash-max-listpack-entries", "77")
 	require.NoError(t, err)
 	stale.Kill()
-	writeSample(t, c)
+	// One script ends up in the control group's snapshot, and the other in its log.
+	scripts := []string{loadScript(t, c, fresh, "return 1")}
+	outgrowLog(t, c, fresh)
+	scripts = append(scripts, loadScript(t, c, fresh, "return 2"))
 	killAll(c)
 	require.NoError(t, lost.Wipe())
 	before, freshBefore := harness.Fingerprint(t, stale.Dir), harness.Fingerprint(t, fresh.Dir)
@@ -55,6 +58,19 @@ func TestRecoveryAsksFirstKeepsTheOriginalsAndMakesANewCluster(t *testing.T) {
 	setting, err := lost.Do("CONFIG", "GET", "hash-max-listpack-entries")
 	require.NoError(t, err)
 	require.Contains(t, string(setting.Raw), "77")
+	exists, err := lost.Do("SCRIPT", "EXISTS", scripts[0], scripts[1])
+	require.NoError(t, err)
+	require.Equal(t, "*2\r\n:1\r\n:1\r\n", string(exists.Raw))
+}
+
+func loadScript(t *testing.T, c *harness.Cluster, n *harness.Node, source string) (digest string) {
+	t.Helper()
+	require.NoError(t, c.Await(func() error {
+		reply, err := n.Do("SCRIPT", "LOAD", source)
+		digest = string(reply.Text)
+		return err
+	}))
+	return digest
 }
 
 // Each shard has one copy, on a node of its own, and all of shard 0 is on its way to shard 1.
@@ -67,7 +83,7 @@ func TestRecoveryDuringAMoveKeepsWhatAnySurvivorHas(t *testing.T) {
 		says             string
 	}{
 		{"both shards, halfway", "copy", []int{1, 0}, true, true, "is dropped"},
-		{"both shards, accepted", "accepted", []int{0, 1}, true, true, "is dropped"},
+		{"both shards, accepted", "accepted", []int{0, 1}, true, true, "new cluster"}, // The job may have ended.
 		{"the source, released", "accept", []int{0}, true, false, "No copy of slots 8192-16383 is left"},
 		{"the target, staged", "accept", []int{1}, true, true, "only what had arrived is left"},
 		{"the target, not begun", "export", []int{1}, false, true, "No copy of slots 0-8191 is left"},

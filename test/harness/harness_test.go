@@ -61,7 +61,7 @@ func TestReservedPortsAreNotGivenOutAgain(t *testing.T) {
 	require.NoError(t, err)
 	defer ports.Release()
 	for i := range 3 {
-		assert.False(t, (&Ports{First: ports.First + i}).take(1))
+		assert.False(t, (&Ports{First: ports.First + i}).take(0, 1))
 	}
 }
 

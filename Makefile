@@ -51,6 +51,14 @@ chaos: DURATION ?= 60s
 chaos:
 	go run ./test/chaos -seed $(SEED) -seeds $(SEEDS) -duration $(DURATION) -faults $(FAULTS)
 
+# Puts six bugs in, one at a time, and fails unless a checker catches each.
+chaos-mutants:
+	go run ./test/chaos -mutant all
+
+# Counts the acknowledged writes that Flotilla and Redis Cluster lose in a partition.
+chaos-redis: $(REDIS74_BIN)/redis-server
+	go run ./test/chaos/partition
+
 lint: $(GOLANGCI_LINT)
 	go mod tidy -diff
 	$(GOLANGCI_LINT) run ./...

@@ -20,12 +20,15 @@ func main() {
 	flag.DurationVar(&sc.pace, "pace", 80*time.Millisecond, "the time from one step of a client to its next")
 	flag.BoolVar(&sc.verbose, "v", false, "print each fault as it happens")
 	flag.BoolVar(&sc.scripts, "scripts", false, "have clients use scripts too")
+	mutant := flag.String("mutant", "", "instead, show that the suite catches this bug, or all, when it is put in on purpose")
 	flag.Parse()
 
 	var err error
 	switch {
 	case flag.NArg() > 0 || *seeds == 0 || sc.pace <= 0:
 		err = errors.New("give only flags, at least one seed, and a pace above zero")
+	case *mutant != "":
+		err = catchMutants(sc, *mutant)
 	default:
 		err = runSeeds(sc, *seeds)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,7 @@ type scenario struct {
 	duration, pace time.Duration
 	faults         string // For faults.Select.
 	overlay        string // Changes the program, unless it is "".
+	snapshotBytes  string
 	verbose        bool
 	scripts        bool
 }
@@ -36,7 +38,7 @@ type scenario struct {
 func (sc scenario) cluster() harness.Config {
 	return harness.Config{
 		Nodes: 3 + 2*int((sc.seed+1+sc.seed/4)%2), Shards: 1 + int((sc.seed+1)%4), Overlay: sc.overlay,
-		Args: []string{"--snapshot-bytes", "64KiB", "--reshard-rate", "256KiB"},
+		Args: []string{"--snapshot-bytes", cmp.Or(sc.snapshotBytes, "64KiB"), "--reshard-rate", "256KiB"},
 	}
 }
 

@@ -29,10 +29,13 @@ var binary = sync.OnceValues(func() (string, error) {
 
 var failpointBinary = sync.OnceValues(func() (string, error) { return build("flotilla-failpoints", "failpoints") })
 
+// ModuleRoot returns the folder of the module that the working directory is in.
+func ModuleRoot() (string, error) { return goTool("list", "-m", "-f", "{{.Dir}}") }
+
 // build keeps the program in the module's bin folder, so that test packages link it only once
 // between them.
 func build(name, tags string) (string, error) {
-	root, err := goTool("list", "-m", "-f", "{{.Dir}}")
+	root, err := ModuleRoot()
 	if err != nil {
 		return "", err
 	}

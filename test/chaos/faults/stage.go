@@ -21,8 +21,9 @@ import (
 // goroutine, except for Members.
 type Stage struct {
 	*harness.Cluster
+	// Net names each node by its client address.
+	Net *network.Network
 
-	net     *network.Network
 	members atomic.Pointer[[]*harness.Node]
 	diary   io.Writer
 	started time.Time
@@ -48,7 +49,7 @@ func NewStage(dir string, cfg harness.Config, diary io.Writer) (*Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{Cluster: c, net: network.New(), diary: diary}
+	s := &Stage{Cluster: c, Net: network.New(), diary: diary}
 	for _, n := range c.Nodes {
 		err = errors.Join(err, s.plugIn(n))
 	}
@@ -64,7 +65,7 @@ func NewStage(dir string, cfg harness.Config, diary io.Writer) (*Stage, error) {
 
 // Close kills the nodes. It reports those that had exited by themselves, or ever panicked.
 func (s *Stage) Close() error {
-	defer s.net.Close()
+	defer s.Net.Close()
 	err := s.Cluster.Close()
 	for _, n := range s.Nodes {
 		err = errors.Join(err, n.Panicked())
@@ -80,7 +81,7 @@ func (s *Stage) publishMembers() { s.members.Store(new(slices.Clone(s.Nodes))) }
 func (s *Stage) plugIn(n *harness.Node) error {
 	addr, err := peer.Addr(n.Addr)
 	if err == nil {
-		n.Relay, err = s.net.Relay(n.Addr, addr)
+		n.Relay, err = s.Net.Relay(n.Addr, addr)
 	}
 	s.publishMembers()
 	return err
@@ -134,7 +135,7 @@ func (s *Stage) kill(nodes ...*harness.Node) {
 // heal ends the episode's faults. It waits only to finish a removal, or to try a wrong clock.
 func (s *Stage) heal() error {
 	s.note("heal")
-	s.net.Heal()
+	s.Net.Heal()
 	s.kill(s.doomed...)
 	err := s.crashes
 	for _, n := range s.Nodes {

@@ -12,7 +12,7 @@ import (
 
 // A mutant gets short runs with busy clients, until one of them catches it.
 const (
-	mutantSeeds    = 12
+	mutantSeeds    = 30
 	mutantDuration = 6 * time.Second
 	mutantPace     = 40 * time.Millisecond
 )

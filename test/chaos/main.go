@@ -19,7 +19,6 @@ func main() {
 	flag.StringVar(&sc.faults, "faults", "all", "faults and families, such as network,kill or all,-wipe")
 	flag.DurationVar(&sc.pace, "pace", 80*time.Millisecond, "the time from one step of a client to its next")
 	flag.BoolVar(&sc.verbose, "v", false, "print each fault as it happens")
-	flag.BoolVar(&sc.scripts, "scripts", false, "have clients use scripts too")
 	mutant := flag.String("mutant", "", "instead, show that the suite catches this bug, or all, when it is put in on purpose")
 	flag.Parse()
 

@@ -30,7 +30,6 @@ type scenario struct {
 	overlay        string // Changes the program, unless it is "".
 	snapshotBytes  string
 	verbose        bool
-	scripts        bool
 }
 
 // cluster gives each eight seeds in a row every shape. Snapshots are small, so that they are taken
@@ -98,7 +97,7 @@ func (sc scenario) run() (*outcome, error) {
 }
 
 func (o *outcome) perform(stage *faults.Stage, schedule *faults.Schedule) {
-	clients := traffic.Start(traffic.Config{Seed: o.seed, Pace: o.pace, Scripts: o.scripts, Addrs: func() (addrs traffic.Addrs) {
+	clients := traffic.Start(traffic.Config{Seed: o.seed, Pace: o.pace, Addrs: func() (addrs traffic.Addrs) {
 		for _, n := range stage.Members() {
 			addrs.Cluster, addrs.Standalone = append(addrs.Cluster, n.Addr), append(addrs.Standalone, n.StandaloneAddr)
 		}

@@ -56,7 +56,7 @@ func (w *locks) acquire(c *client, key string) check.LockOp {
 	try := func() harness.Result {
 		return c.Transact(key, []string{"SET", key, op.Token, "NX", "PX", millis}, []string{"PEXPIRETIME", key})
 	}
-	if c.scripted() {
+	if c.coin() {
 		try = c.once(key, "EVAL", acquireScript, "1", key, op.Token, millis)
 	}
 	var r harness.Result
@@ -69,7 +69,7 @@ func (w *locks) acquire(c *client, key string) check.LockOp {
 
 func (w *locks) release(c *client, key, token string) {
 	try := c.once(key, "EVAL", releaseScript, "1", key, token)
-	if !c.scripted() {
+	if c.coin() {
 		owner := w.inspect(c, key, func() harness.Result { return c.Watch(key).Only() })
 		if owner.Fate != harness.Answered || string(owner.Reply.Text) != token {
 			c.Close() // That ends the watch, which would abort the next acquire.

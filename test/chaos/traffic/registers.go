@@ -12,9 +12,9 @@ func (w registers) join(c *client) func(tag string) {
 		case c.readOnly:
 			ops.Read(tag, c.random)
 		case choice == 0:
-			ops.Swap(tag, c.random, c.scripted())
+			ops.Swap(tag, c.random, c.coin())
 		case choice == 1:
-			ops.Count(tag, c.scripted())
+			ops.Count(tag, c.coin())
 		default:
 			ops.Any(tag, c.random)
 		}

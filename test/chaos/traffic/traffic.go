@@ -59,8 +59,7 @@ type Config struct {
 	// Pace is the time from one step of a client to its next.
 	Pace time.Duration
 	// Addrs is called from many goroutines.
-	Addrs   func() Addrs
-	Scripts bool
+	Addrs func() Addrs
 }
 
 // Traffic is the clients of all workloads.
@@ -148,7 +147,7 @@ func (t *Traffic) newClient(r role) *client {
 	c := &client{Client: harness.NewClient(), role: r, traffic: t, history: &t.history, id: t.clients}
 	t.clients++
 	c.random = rand.New(rand.NewPCG(t.cfg.Seed, uint64(c.id)))
-	c.Timeout, c.AlsoRefused = r.timeout, []string{"OOM", "MISCONF"}
+	c.Timeout, c.AlsoRefused = r.timeout, []string{"OOM"}
 	c.Observe = func(key string, last harness.Result) {
 		if last.Fate == harness.Answered {
 			t.noteAnswer(key[:strings.IndexByte(key, '}')+1])
@@ -191,9 +190,6 @@ func (c *client) run(step func(tag string), phase time.Duration) {
 func (c *client) now() time.Duration { return time.Since(c.history.Started) }
 
 func (c *client) coin() bool { return c.random.IntN(2) == 0 }
-
-// scripted chooses between a script and plain commands.
-func (c *client) scripted() bool { return c.traffic.cfg.Scripts && c.coin() }
 
 // unique returns a value that no other call does.
 func (c *client) unique() string {

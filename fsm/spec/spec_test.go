@@ -31,7 +31,7 @@ func TestEveryCommandIsCompleteAndFound(t *testing.T) {
 		assert.NotZero(t, c.Scope, c.Name)
 		if c.Scope == ScopeSlot && c.Subcommands == nil {
 			assert.NotEmpty(t, c.Keys, c.Name)
-			assert.NotEqual(t, c.Has(Write), c.Has(ReadOnly), c.Name)
+			assert.True(t, c.Has(Write) != c.Has(ReadOnly) || c.RunsScript(), "%s must either write or read", c.Name)
 		}
 	}
 	for _, name := range []string{"", "encoding", "get|", "object|get", "object|encoding|x", "sort\x7fro"} {

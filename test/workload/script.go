@@ -31,18 +31,13 @@ var racyLuaScripts = []string{
 
 // relayScript runs the commands in its arguments, each after its length, and stores a digest of
 // their replies. So a replica whose scripts see other replies ends in another state.
-const relayScript = `local function show(v)
-	if type(v) ~= 'table' then return tostring(v) end
-	local parts = {} for k, item in pairs(v) do parts[#parts + 1] = show(k) .. show(item) end
-	return table.concat(parts, ',')
-end
-local at, replies = 1, {}
+const relayScript = `local at, replies = 1, {}
 while ARGV[at] do
 	local n = math.max(tonumber(ARGV[at]), 1)
 	replies[#replies + 1] = redis.pcall(unpack(ARGV, at + 1, math.min(at + n, #ARGV)))
 	at = at + n + 1
 end
-return redis.call('set', KEYS[1], redis.sha1hex(show(replies)))`
+return redis.call('set', KEYS[1], redis.sha1hex(cmsgpack.pack(replies)))`
 
 var _ = register(Family{
 	Name: "script", Type: "string", With: []string{"strings"},

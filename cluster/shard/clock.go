@@ -34,9 +34,18 @@ func (s *clockSetting) read(now time.Time) int64 {
 // now returns the time in Unix milliseconds.
 func (c *clock) now() int64 { return c.setting.Load().read(time.Now()) / int64(time.Millisecond) }
 
-// reset starts a term from the time of the log's last entry.
+// reset sets the clock to the time of the log's last entry.
 func (c *clock) reset(logMillis int64, now time.Time) {
 	c.setting.Store(&clockSetting{nanos: logMillis * int64(time.Millisecond), at: now})
+}
+
+// resume starts a term from a clock that was reset at the log's last entry, and the voters' wall
+// clocks in ascending order. The time since that entry counts, as far as any wall clock bears it
+// out. Otherwise one slow clock in the new majority would leave log time behind, and the jump
+// that made up for it later would cut TTLs short.
+func (c *clock) resume(lastEntry *clock, clocks []int64, now time.Time) {
+	last := lastEntry.setting.Load()
+	c.setting.Store(&clockSetting{nanos: max(last.nanos, min(last.read(now), clocks[len(clocks)-1])), at: now})
 }
 
 // steer takes the voters' wall clocks, in ascending order, of which there are at least majority.

@@ -54,6 +54,15 @@ func TestLogTimeJumpsToWhatAMajorityHasReached(t *testing.T) {
 	require.Zero(t, b.lead())
 }
 
+func TestNewTermCountsIdleTimeAsFarAsAWallClockBearsItOut(t *testing.T) {
+	for latest, lead := range map[time.Duration]time.Duration{0: 0, wrongByYears: 0, -time.Minute: -time.Minute, -wrongByYears: -time.Hour} {
+		b, lastEntry := newClockBench(0), newClockBench(0)
+		b.truth = b.truth.Add(time.Hour)
+		b.resume(&lastEntry.clock, []int64{0, b.truth.Add(latest).UnixNano()}, b.truth)
+		require.Equal(t, lead, b.lead(), "the latest clock is off by %v", latest)
+	}
+}
+
 func TestLogTimeSlowsWhileItIsAhead(t *testing.T) {
 	b := newClockBench(time.Second)
 	b.pass(time.Second, 0, 0, 0)

@@ -66,6 +66,7 @@ type Shard struct {
 	staged      atomic.Int64
 	earliest    atomic.Int64
 	logTime     atomic.Int64
+	lastEntry   clock         // Runs on from logTime.
 	index       atomic.Uint64 // Of the last entry that reached the state.
 	thresholds  atomic.Pointer[value.Config]
 	move        atomic.Pointer[fsm.Move]
@@ -128,10 +129,10 @@ func (s *Shard) followLeadership(ctx context.Context) {
 		}
 		if leading {
 			clocks, majority, err := s.Group.Clocks()
-			if term != s.term.Load() {
-				s.clock.reset(s.logTime.Load(), time.Now())
-			}
 			if err == nil && len(clocks) >= majority {
+				if term != s.term.Load() {
+					s.clock.resume(&s.lastEntry, clocks, time.Now())
+				}
 				s.clock.steer(clocks, majority, time.Now())
 				if served = term; s.term.Swap(term) != term {
 					s.cfg.Changed()
@@ -259,6 +260,7 @@ func (s *Shard) noteState() {
 	}
 	s.earliest.Store(s.state.Keys().Earliest())
 	s.logTime.Store(s.state.Now())
+	s.lastEntry.reset(s.state.Now(), time.Now())
 	if known := s.thresholds.Load(); known == nil || *known != s.state.Keys().Config {
 		s.thresholds.Store(new(s.state.Keys().Config))
 	}

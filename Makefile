@@ -6,7 +6,8 @@ GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/golangci-lint
 export REDIS74_BIN ?= $(TOOLS)/redis-7.4.7/bin
 export REDIS88_BIN ?= $(TOOLS)/redis-8.8.0/bin
 export VALKEY_BIN ?= $(TOOLS)/valkey-9.1.0/bin
-REDIS := $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
+export REDIS_DEBIAN_BIN ?= $(TOOLS)/redis-debian/bin
+REDIS := $(REDIS_DEBIAN_BIN)/redis-server $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
 
 .PHONY: build run test test-redis test-long chaos chaos-mutants chaos-redis fuzz soak lint bench tools
 
@@ -79,3 +80,12 @@ $(TOOLS)/redis-%/bin/redis-server:
 
 $(TOOLS)/valkey-%/bin/valkey-server:
 	micromamba create --yes --quiet --prefix $(TOOLS)/valkey-$* --channel conda-forge valkey-server=$*
+
+# Unpacks Debian's packages, which needs apt but not root. A script points the server at its libraries.
+APT := apt-get -qq -o Dir::State::Lists=$(TOOLS)/redis-debian/lists -o Dir::Cache=$(TOOLS)/redis-debian/cache
+$(TOOLS)/redis-debian/bin/redis-server:
+	mkdir -p $(@D) $(@D)/../lists/partial $(@D)/../cache
+	cd $(@D)/.. && $(APT) update && $(APT) download redis-server redis-tools liblzf1 libjemalloc2 libatomic1 && \
+		for deb in *.deb; do dpkg -x "$$deb" . || exit; done && rm -r *.deb lists cache
+	printf '#!/bin/sh\nroot=$$(dirname "$$0")/..\nLD_LIBRARY_PATH=$$(echo "$$root"/usr/lib/*-linux-gnu) exec "$$root/usr/bin/redis-server" "$$@"\n' > $@
+	chmod +x $@

@@ -14,6 +14,8 @@ type Loader struct {
 	ID string
 	// Replace lets a key that exists be replaced. Without it, the reply is BUSYKEY.
 	Replace bool
+	// Hold puts the deadlines of keys and fields out of reach. See Hold.
+	Hold bool
 	// PieceBytes is about the size of a command, which is never over twice that and its key.
 	// Zero means 1 MiB.
 	PieceBytes int
@@ -31,6 +33,11 @@ type Loader struct {
 // send it and all after it again: none is applied twice. But End's command must wait until
 // those before it have been answered.
 func (l *Loader) Commands(r *rdb.Reader, key *rdb.Record, send func(args [][]byte) error) error {
+	if l.Hold {
+		held := *key
+		held.ExpireAt, held.Small = KeyHold.Apply(key.ExpireAt), key.Small && key.Form != rdb.TimedHash
+		key = &held
+	}
 	if key.Small {
 		return send(l.restore(r, key))
 	}
@@ -109,6 +116,11 @@ func (l *Loader) pieces(r *rdb.Reader, form rdb.Form, load func(args ...[]byte) 
 	err := r.Parts(func(p *rdb.Part) (err error) {
 		if len(piece.Buf) > size {
 			err = flush()
+		}
+		if l.Hold && p.Kind == rdb.Field {
+			held := *p
+			held.Time = FieldHold.Apply(p.Time)
+			p = &held
 		}
 		appendPart(piece, p)
 		return err

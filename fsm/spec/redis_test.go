@@ -29,7 +29,7 @@ var lacking = strings.Fields(`
 // added is what we have and Redis 7.4 does not.
 var added = strings.Fields(`
 	bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve delex
-	flotilla flotilla|change flotilla|check flotilla|endload flotilla|help flotilla|load flotilla|status
+	flotilla flotilla|apply flotilla|endapply flotilla|change flotilla|check flotilla|endload flotilla|help flotilla|load flotilla|status
 `)
 
 func startRedis(t *testing.T, version oracle.Version) func(line string) resp.Value {

@@ -24,11 +24,12 @@ type options struct {
 
 var suites = map[string]func(options) error{
 	"strings": stringsSuite, "types": typesSuite, "memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite,
+	"import": importSuite,
 }
 
 func main() {
 	var o options
-	flag.StringVar(&o.suites, "suite", "strings,types,memory,reshard,idle", "the suites to run, with commas between them")
+	flag.StringVar(&o.suites, "suite", "strings,types,memory,reshard,idle,import", "the suites to run, with commas between them")
 	flag.StringVar(&o.rows, "rows", "", "run only the rows whose names contain this `text`")
 	flag.StringVar(&o.only, "only", "", "measure one side alone: flotilla or redis")
 	flag.StringVar(&o.addr, "addr", "", "measure the running cluster at `host:port` alone; overwrites and deletes keys under bench:")
@@ -77,13 +78,13 @@ func (o options) validate() ([]string, error) {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case slices.ContainsFunc(names, func(name string) bool { return suites[name] == nil }):
-		return nil, errors.New("-suite takes strings, types, memory, reshard and idle")
+		return nil, errors.New("-suite takes strings, types, memory, reshard, idle and import")
 	case !slices.Contains([]string{"", "flotilla", "redis"}, o.only):
 		return nil, errors.New("-only takes flotilla or redis")
 	case o.rounds < 1 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:
 		return nil, errors.New("-rounds, -pipeline, -scale and -duration must be positive")
 	case o.addr != "" && slices.ContainsFunc(names, func(name string) bool { return name != "strings" && name != "types" }):
-		return nil, errors.New("memory, reshard and idle need fresh servers: with -addr, give -suite strings,types")
+		return nil, errors.New("the other suites need fresh servers: with -addr, give -suite strings,types")
 	}
 	return names, nil
 }

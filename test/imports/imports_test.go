@@ -26,7 +26,7 @@ const (
 // test is one layer.
 var layers = []string{
 	"test",
-	"cmd/flotilla",
+	"cmd/flotilla", "cmd/flotilla/importer",
 	"client",
 	"node", "node/conn", "node/admin", "node/route", "node/hub",
 	"cluster", "cluster/shard", "cluster/catalog", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",

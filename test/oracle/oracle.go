@@ -24,7 +24,8 @@ type Version string
 const (
 	Redis74 Version = "REDIS74_BIN"
 	Redis88 Version = "REDIS88_BIN"
-	Valkey  Version = "VALKEY_BIN" // Valkey 9, whose programs also go by Redis's names.
+	Valkey  Version = "VALKEY_BIN"       // Valkey 9, whose programs also go by Redis's names.
+	Debian  Version = "REDIS_DEBIAN_BIN" // Debian's own build. Only its redis-server is there.
 )
 
 const (

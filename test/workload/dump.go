@@ -60,6 +60,12 @@ var _ = register(Family{
 		{4, func(g *Gen) string {
 			return Words(loadStep(g), "COMMIT", g.OneOf("0", g.Deadline(time.Millisecond)), g.Sometimes(80, "REPLACE"))
 		}},
+		{4, func(g *Gen) string {
+			key := g.KeyOf("set")
+			change := g.OneOf(Words("SADD", key, g.Value()), Words("INCR", key), Words("PEXPIREAT", key, "4611696018427387904"), "FLUSHDB")
+			return Words("FLOTILLA", "APPLY", key, g.Int(1, 2), g.Int(0, 2), change)
+		}},
+		{1, func(g *Gen) string { return Words("FLOTILLA", "ENDAPPLY", g.KeyOf("set"), g.Int(1, 2)) }},
 		{1, func(g *Gen) string { return Words("FLOTILLA", "ENDLOAD", g.KeyOf("set"), "a") }},
 	},
 })

@@ -1,0 +1,283 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/redcon"
+
+	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/persistence/rdb"
+)
+
+const (
+	dialTimeout  = 5 * time.Second
+	quietTimeout = time.Minute // For a server to send the next bytes. It is Redis's repl-timeout.
+	bufferBytes  = 64 << 10
+	maxDepth     = 16 // Of a reply's arrays.
+)
+
+// An Endpoint says how to reach a server, and the others of its cluster.
+type Endpoint struct {
+	Addr           string
+	User, Password string
+	TLS            *tls.Config // Nil for none.
+}
+
+// A conn is a connection to Flotilla or to Redis. It closes when its context ends.
+type conn struct {
+	socket net.Conn
+	in     *bufio.Reader
+	reply  []byte
+	db     uint8
+	forget func() bool
+}
+
+// dial opens every connection of this package.
+func (e Endpoint) dial(ctx context.Context, addr string) (*conn, error) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	connect := dialer.DialContext
+	if e.TLS != nil {
+		connect = (&tls.Dialer{NetDialer: dialer, Config: e.TLS}).DialContext
+	}
+	socket, err := connect(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{socket: socket, in: bufio.NewReaderSize(impatient{socket}, bufferBytes)}
+	c.forget = context.AfterFunc(ctx, func() { _ = socket.Close() })
+	switch {
+	case e.User != "":
+		_, err = c.do("AUTH", e.User, e.Password)
+	case e.Password != "":
+		_, err = c.do("AUTH", e.Password)
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// ask runs one command on a connection of its own.
+func (e Endpoint) ask(ctx context.Context, addr string, args ...string) (reply resp.Value, err error) {
+	c, err := e.dial(ctx, addr)
+	if err == nil {
+		defer c.close()
+		reply, err = c.do(args...)
+	}
+	if err != nil {
+		err = fmt.Errorf("asking %s: %w", addr, err)
+	}
+	return reply, err
+}
+
+// impatient fails a read that brings nothing for quietTimeout.
+type impatient struct{ net.Conn }
+
+func (c impatient) Read(b []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(quietTimeout)) // If it is closed, Read says so.
+	return c.Conn.Read(b)
+}
+
+func (c *conn) close() {
+	c.forget()
+	_ = c.socket.Close()
+}
+
+func (c *conn) send(args ...string) error {
+	_, err := c.socket.Write(appendCommand(nil, words(args...)))
+	return err
+}
+
+// do returns an error reply as a resp.Error.
+func (c *conn) do(args ...string) (resp.Value, error) {
+	if err := c.send(args...); err != nil {
+		return resp.Value{}, err
+	}
+	reply, err := c.receive()
+	return reply, cmp.Or(err, errorIn(reply))
+}
+
+// receive returns the next reply, which is valid until the one after is read.
+func (c *conn) receive() (resp.Value, error) {
+	if c.reply = c.reply[:0]; cap(c.reply) > batchBytes {
+		c.reply = nil
+	}
+	if err := c.readReply(0); err != nil {
+		return resp.Value{}, err
+	}
+	return resp.Decode(c.reply)
+}
+
+func (c *conn) readReply(depth int) error {
+	line, err := c.in.ReadSlice('\n')
+	if err != nil {
+		return err
+	}
+	c.reply = append(c.reply, line...)
+	n, _ := resp.ParseInt(bytes.TrimSpace(line[1:]))
+	switch {
+	case depth > maxDepth:
+		return resp.ErrMalformed
+	case line[0] == '$' && n >= 0:
+		c.reply, err = appendRead(c.reply, c.in, int(n)+2)
+	case line[0] == '*':
+		for ; n > 0 && err == nil; n-- {
+			err = c.readReply(depth + 1)
+		}
+	}
+	return err
+}
+
+// appendRead appends n bytes of src, allocating only as they arrive.
+func appendRead(dst []byte, src io.Reader, n int) ([]byte, error) {
+	for n > 0 {
+		step := min(n, bufferBytes)
+		dst = slices.Grow(dst, step)
+		if _, err := io.ReadFull(src, dst[len(dst):len(dst)+step]); err != nil {
+			return dst, err
+		}
+		dst, n = dst[:len(dst)+step], n-step
+	}
+	return dst, nil
+}
+
+func errorIn(reply resp.Value) error {
+	if reply.Type == '-' {
+		return resp.Error(reply.Text)
+	}
+	return nil
+}
+
+// codeOf returns the first word of an error reply, or "" for any other error.
+func codeOf(err error) string {
+	reply, _ := errors.AsType[resp.Error](err)
+	code, _, _ := strings.Cut(string(reply), " ")
+	return code
+}
+
+// passing reports whether a later try may get past err.
+func passing(err error) bool {
+	switch codeOf(err) {
+	case "", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "UNCERTAIN", "NOMASTERLINK", "BUSY":
+		return err != nil
+	}
+	return false
+}
+
+func words(args ...string) [][]byte {
+	converted := make([][]byte, len(args))
+	for i, arg := range args {
+		converted[i] = []byte(arg)
+	}
+	return converted
+}
+
+func digits(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
+
+// appendCommand encodes the command that the lists of arguments make together.
+func appendCommand(dst []byte, lists ...[][]byte) []byte {
+	n := 0
+	for _, list := range lists {
+		n += len(list)
+	}
+	dst = redcon.AppendArray(dst, n)
+	for _, list := range lists {
+		for _, arg := range list {
+			dst = redcon.AppendBulk(dst, arg)
+		}
+	}
+	return dst
+}
+
+var errNotCommand = errors.New("the bytes are not a command")
+
+// readCommand reads a command of an AOF or a replication stream, and says how many bytes it
+// took. A line that is blank or an annotation gives no arguments. Only between commands is the
+// error io.EOF.
+func readCommand(src *bufio.Reader) (args [][]byte, size int64, err error) {
+	if _, err := src.Peek(1); err != nil {
+		return nil, 0, err
+	}
+	header := func(kind byte, limit int64) (int, error) {
+		line, err := src.ReadSlice('\n')
+		if size += int64(len(line)); err != nil {
+			return 0, err
+		}
+		if kind == '*' && (line[0] == '#' || line[0] == '\n') {
+			return 0, nil
+		}
+		n, ok := resp.ParseInt(bytes.TrimSpace(line[1:]))
+		if line[0] != kind || !ok || n < 0 || n > limit {
+			return 0, errNotCommand
+		}
+		return int(n), nil
+	}
+	count, err := header('*', 1<<31)
+	for ; count > 0 && err == nil; count-- {
+		var n int
+		var arg []byte
+		if n, err = header('$', rdb.MaxStringBytes); err == nil {
+			arg, err = appendRead(nil, src, n+2)
+		}
+		if err == nil && string(arg[n:]) != "\r\n" {
+			err = errNotCommand
+		} else if err == nil {
+			args, size = append(args, arg[:n]), size+int64(n)+2
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return args, size, err
+}
+
+// An info is the fields of a reply to INFO.
+type info map[string]string
+
+func parseInfo(text []byte) info {
+	fields := info{}
+	for line := range strings.Lines(string(text)) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields
+}
+
+func (i info) number(name string) int64 {
+	n, _ := strconv.ParseInt(i[name], 10, 64)
+	return n
+}
+
+func (e Endpoint) info(ctx context.Context, addr, section string) (info, error) {
+	reply, err := e.ask(ctx, addr, "INFO", section)
+	return parseInfo(reply.Text), err
+}
+
+// bracketed turns Redis's "host:port", which has no brackets for IPv6, into an address.
+func bracketed(addr string) string {
+	at := strings.LastIndexByte(addr, ':')
+	return net.JoinHostPort(addr[:max(at, 0)], addr[at+1:])
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

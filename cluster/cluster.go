@@ -19,6 +19,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
@@ -36,6 +37,8 @@ type Config struct {
 	Given settings.Texts
 	// Listener hears the effects of requests.
 	Listener shard.Listener
+	// Enforce is told of new users, which are in force once it returns.
+	Enforce func(acl.Users)
 	// Failed is told when the node cannot go on, and need not return. After an error that wraps
 	// persistence.ErrDamaged, the node sets all its data aside and rebuilds from its peers.
 	Failed func(error)
@@ -56,11 +59,13 @@ type Cluster struct {
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
 
-	state    atomic.Pointer[control.State] // The latest that is in the folder.
-	adopting sync.Mutex
-	adopted  signal.Bell
-	planning sync.Mutex // Held while a plan is made and carried out, so that two never move one leader.
-	changing sync.Mutex // Held from reading the state to proposing the next.
+	state       atomic.Pointer[control.State] // The latest that is in the folder.
+	users       atomic.Pointer[acl.Users]
+	storedUsers acl.Stored // What users were made from. Guarded by adopting.
+	adopting    sync.Mutex
+	adopted     signal.Bell
+	planning    sync.Mutex // Held while a plan is made and carried out, so that two never move one leader.
+	changing    sync.Mutex // Held from reading the state to proposing the next.
 
 	layout     atomic.Pointer[Layout] // What is running. It follows state.
 	running    atomic.Bool
@@ -196,7 +201,9 @@ func (c *Cluster) adopt(state *control.State) error {
 	if err := c.cfg.Folder.SaveCluster(state.Encode()); err != nil {
 		return fmt.Errorf("storing the cluster's state: %w", err)
 	}
-	c.setState(state)
+	if err := c.setState(state); err != nil {
+		return err
+	}
 	c.adopted.Ring()
 	if c.checkNotRemoved(state) != nil && current != nil && c.checkNotRemoved(current) == nil {
 		close(c.removed)

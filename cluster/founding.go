@@ -34,6 +34,8 @@ type knock struct {
 	Join *control.Node `json:"join,omitempty"`
 	// Cluster is the one that the node belongs to already, if any. It must join no other.
 	Cluster string `json:"cluster,omitempty"`
+	// After asks for the state of that cluster, if it is later than this version.
+	After uint64 `json:"after,omitempty"`
 	// Without is set by a damaged node that asks whether the cluster can do without its data.
 	Without *absence `json:"without,omitempty"`
 }
@@ -67,7 +69,7 @@ func (c *Cluster) selfNode() control.Node {
 }
 
 func (c *Cluster) ports() control.Ports {
-	return control.Ports{Standalone: c.started.StandalonePort, Sentinel: c.started.SentinelPort}
+	return control.Ports{Standalone: c.started.StandalonePort, Sentinel: c.started.SentinelPort, Exposed: c.started.Exposed()}
 }
 
 // findCluster loads the cluster's state from the folder, or else joins or founds a cluster.
@@ -77,11 +79,19 @@ func (c *Cluster) findCluster(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("data folder %s: %w", c.cfg.Folder.Path(), err)
 		}
-		c.setState(state)
+		if err := c.setState(state); err != nil {
+			return err
+		}
+	} else if err := c.setUsers(control.Found("", 0, []control.Node{{Given: c.cfg.Given}}, 1, 1).Users); err != nil {
+		return err // It must not found, or join, what it could not serve.
 	}
 	c.network.HandleStream(peer.StreamFounding, c.serveKnock)
 	if c.state.Load() != nil {
-		return c.checkSameCluster(ctx)
+		greetings := c.greetKnown(ctx)
+		if err := c.checkSameCluster(greetings); err != nil {
+			return err
+		}
+		return c.catchUpWithUsers(ctx, greetings)
 	}
 
 	started, logged := time.Now(), ""
@@ -104,10 +114,9 @@ func (c *Cluster) findCluster(ctx context.Context) error {
 
 // checkSameCluster fails if most of the other listed nodes belong to another cluster. One
 // stray node among them is not enough, or it could keep a rightful member from starting.
-func (c *Cluster) checkSameCluster(ctx context.Context) error {
-	ours, others, strangers := c.state.Load().Cluster, len(c.started.Join), 0
+func (c *Cluster) checkSameCluster(greetings []greeting) error {
+	ours, others, strangers := c.state.Load().Cluster, max(len(c.started.Join), len(greetings)), 0
 	var example greeting
-	greetings, _ := c.greetAll(ctx, c.started.Join)
 	for _, g := range greetings {
 		if g.Node.ID == c.self {
 			others--
@@ -210,10 +219,14 @@ func (c *Cluster) join(ctx context.Context, addr string) (*control.State, error)
 
 // greetAll returns the greetings of the nodes that answer, and the first failure.
 func (c *Cluster) greetAll(ctx context.Context, addrs []string) ([]greeting, error) {
+	return c.knockAll(ctx, addrs, knock{})
+}
+
+func (c *Cluster) knockAll(ctx context.Context, addrs []string, k knock) ([]greeting, error) {
 	greetings, errs := make([]greeting, len(addrs)), make([]error, len(addrs))
 	var calls sync.WaitGroup
 	for i, addr := range addrs {
-		calls.Go(func() { greetings[i], errs[i] = c.greet(ctx, addr, knock{}) })
+		calls.Go(func() { greetings[i], errs[i] = c.greet(ctx, addr, k) })
 	}
 	calls.Wait()
 	return slices.DeleteFunc(greetings, func(g greeting) bool { return g.Node.ID == "" }), cmp.Or(errs...)
@@ -243,7 +256,9 @@ func (c *Cluster) serveKnock(conn *net.TCPConn) {
 	}
 	g := greeting{Node: c.selfNode(), Running: c.running.Load(), Terms: c.founder.terms.Load()}
 	if state := c.state.Load(); state != nil {
-		g.Cluster = state.Cluster
+		if g.Cluster = state.Cluster; k.Cluster == state.Cluster && k.After != 0 && k.After < state.Version {
+			g.State = state
+		}
 	}
 	if k.Without != nil {
 		err := c.canSpare(k.Cluster, k.Without)

@@ -11,14 +11,19 @@ import (
 // when to look again, and the pointer is another only if a value is.
 func (c *Cluster) Settings() *settings.Values { return c.cfg.Settings.Load() }
 
-// setState makes a state the node's own, and puts its settings in force.
-func (c *Cluster) setState(state *control.State) {
-	if values := c.started.With(state.SettingsFor(c.self, c.cfg.Given)); !reflect.DeepEqual(values, c.Settings()) {
+// setState makes a state the node's own, and puts its settings and users in force.
+func (c *Cluster) setState(state *control.State) error {
+	texts, users := state.SettingsFor(c.self, c.cfg.Given)
+	if err := c.setUsers(users); err != nil {
+		return err
+	}
+	if values := c.started.With(texts); !reflect.DeepEqual(values, c.Settings()) {
 		c.cfg.Settings.Store(values)
 		setPace(c.pace, values.ReshardRate)
 		c.network.Changed.Raise()
 	}
 	c.state.Store(state)
+	return nil
 }
 
 // logOverridden tells the operator which of the node's own values a later change has replaced.

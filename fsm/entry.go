@@ -135,6 +135,7 @@ func (e *Entry) cmd(cmd *Cmd) {
 	e.Byte(cmd.DB)
 	if cmd.Spec.RunsScript() {
 		e.scriptCmd(cmd)
+		e.user(cmd.User)
 	} else {
 		encodeList(&e.Writer, cmd.Args)
 	}
@@ -159,6 +160,7 @@ type requestDecoder struct {
 	cmds    []Cmd
 	args    [][]byte
 	scripts keptScripts
+	users   parsedUsers
 }
 
 // maxIdleArgs is the most storage that a decoder keeps. One request may have millions.
@@ -208,6 +210,7 @@ func (d *requestDecoder) cmd(r *codec.Reader) Cmd {
 		r.Fail()
 	} else if cmd.Spec.RunsScript() {
 		d.script(r, &cmd)
+		cmd.User = d.users.decode(r)
 	}
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -38,6 +39,8 @@ type executor struct {
 
 	reading, needsLog bool // Outside the log, and whether a write has been met there.
 
+	denied *acl.Denial
+
 	capturing bool
 	captured  [][]byte
 	// capturedConfig is what the target has been told to replay with, if anything.
@@ -52,7 +55,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	}
 	c, start := &x.ctx, len(x.out.Buf)
 	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
-	c.Budget, c.AnySlot = commands.MaxSteps, anySlot
+	c.Budget, c.AnySlot, x.denied = commands.MaxSteps, anySlot, nil
 	x.out.Proto, x.full = r.Proto, int64(s.keys.Bytes()) > x.maxBytes
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
@@ -147,7 +150,7 @@ func (x *executor) finish(s *State, r *Request, start int) Result {
 		}
 		x.out.Error(errReplyTooBig)
 	}
-	result := Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version()}
+	result := Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version(), Denied: x.denied}
 	if r.Slot == NoSlot {
 		result.Owned = new(s.Owned())
 	}

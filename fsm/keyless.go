@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
@@ -24,6 +25,7 @@ type Trial struct {
 	Slot     uint16
 	Reply    []byte
 	Messages []commands.Message
+	Denied   *acl.Denial
 }
 
 // An emptyShard is what trials run on.
@@ -48,7 +50,7 @@ func (t *Trial) Run(r Request) {
 		t.Reply = out.Buf
 		return
 	}
-	t.Reply, t.Messages = result.Reply, x.ctx.Messages
+	t.Reply, t.Messages, t.Denied = result.Reply, x.ctx.Messages, result.Denied
 	x.trial, x.ScriptLog, x.out.Buf, x.ctx.Messages = nil, nil, nil, nil
 	emptyShards.Put(x)
 }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"bytes"
 
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/lua"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
@@ -31,7 +32,21 @@ type Cmd struct {
 	Args [][]byte
 	// Script is what EVAL, EVALSHA or FCALL names, or nil if that was not found.
 	Script *lua.Script
-	DB     uint8
+	// User is who runs the script, or nil for somebody who may do anything.
+	User *acl.User
+	DB   uint8
+}
+
+// Size returns an upper bound on what the command adds to a request's Size.
+func (cmd *Cmd) Size() int {
+	size := ArgsSize(cmd.Args)
+	if cmd.Script != nil {
+		size += len(SHA{}) + 4
+	}
+	if cmd.User != nil {
+		size += len(cmd.User.Permissions())
+	}
+	return size
 }
 
 // A Watch aborts a transaction if a key has changed since an earlier result.
@@ -67,9 +82,7 @@ func (r *Request) HasShortcut() bool {
 func (r *Request) Size() int {
 	size := 16
 	for i := range r.Cmds {
-		if size += ArgsSize(r.Cmds[i].Args); r.Cmds[i].Script != nil {
-			size += len(SHA{})
-		}
+		size += r.Cmds[i].Size()
 	}
 	for i := range r.Watches {
 		size += r.Watches[i].Size()
@@ -118,6 +131,7 @@ type Result struct {
 	Reply   []byte         // Encoded. Set if the fate is Done.
 	Wait    *commands.Wait // Set if the request has just become Blocked.
 	Owned   *slots.Ranges  // What the shard owned, if the request was for the whole of it.
+	Denied  *acl.Denial    // The last command that a script was not allowed, for ACL LOG.
 	Version Version        // The moment just after the request ran.
 	Fate    Fate
 }

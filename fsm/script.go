@@ -121,6 +121,7 @@ func (x *executor) runScript(s *State, r *Request, cmd *Cmd, seed uint64) error 
 	// The script's commands write to x.out, also on a follower, so the script gets a writer of its own.
 	h := &x.host
 	h.x, h.state, h.request, h.db, h.seed = x, s, r, cmd.DB, seed
+	h.user = cmd.User
 	h.readOnly, h.refuseGrowth = readOnly || cmd.Spec.Has(spec.ReadOnly), x.full && !t.declared
 	h.invocation = lua.Invocation{
 		Script: t.script, Function: t.function, Keys: cmd.Args[3 : 3+keys], Args: cmd.Args[3+keys:],

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/lua"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
@@ -40,6 +41,7 @@ type scriptHost struct {
 
 	db       uint8
 	seed     uint64
+	user     *acl.User // Nil for one who may do anything.
 	readOnly bool
 	// refuseGrowth is set while memory is full and the script has not written. Once it has, it
 	// goes on to its end, as stopping it halfway would break its atomicity.
@@ -91,6 +93,12 @@ func (h *scriptHost) admit(command *spec.Command, args [][]byte) error {
 		return errArityInScript
 	case command.Has(spec.NoScript):
 		return errNotInScript
+	}
+	if denial := h.denial(command, args); denial != nil {
+		denial.InScript, h.x.denied = true, denial
+		return denial.Reply()
+	}
+	switch {
 	case h.readOnly && (command.Has(spec.Write) || countsAsWrite[command.ID]):
 		return errWriteInScript
 	case h.refuseGrowth && command.Has(spec.DenyOOM):
@@ -130,12 +138,21 @@ func (h *scriptHost) checkSlot(command *spec.Command, args [][]byte) error {
 	return errOtherSlot
 }
 
-// Permits reports whether the script's user may run a command. There is one user, who may run any.
+func (h *scriptHost) denial(command *spec.Command, args [][]byte) *acl.Denial {
+	if h.user == nil {
+		return nil
+	}
+	h.x.ctx.Budget = max(h.x.ctx.Budget-h.user.Steps(args), 0)
+	return h.user.Check(command, args)
+}
+
+// Permits reports whether the script's user may run a command.
 func (h *scriptHost) Permits(args [][]byte) (bool, error) {
-	if spec.Lookup(args) == nil {
+	command := spec.Lookup(args)
+	if command == nil {
 		return false, resp.Error("ERR Invalid command passed to redis.acl_check_cmd()")
 	}
-	return true, nil
+	return h.denial(command, args) == nil, nil
 }
 
 // Log passes on a line from redis.log.

@@ -3,6 +3,7 @@ package fsm
 import (
 	"time"
 
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/slots"
@@ -11,6 +12,7 @@ import (
 // A node that forwards requests sends them as entries have them, and gets results back:
 //
 //	result = Fate  bytes(Reply)  uvarint(Shard)  uvarint(Requests)  waits [Timeout args]  whole [ranges]
+//	         denied [bytes(User) Reason bytes(Object)]
 
 // EncodeRequests writes requests for another node.
 func EncodeRequests(w *codec.Writer, requests []Request) {
@@ -44,6 +46,11 @@ func (res *Result) Encode(w *codec.Writer) {
 	if w.Bool(res.Owned != nil); res.Owned != nil {
 		encodeRanges(w, *res.Owned)
 	}
+	if w.Bool(res.Denied != nil); res.Denied != nil {
+		w.Text(res.Denied.User)
+		w.Byte(byte(res.Denied.Reason))
+		w.Text(res.Denied.Object)
+	}
 }
 
 // DecodeResult reads what Encode wrote. The result points into r's input.
@@ -54,6 +61,9 @@ func DecodeResult(r *codec.Reader) Result {
 	}
 	if r.Bool() {
 		res.Owned = new(decodeRanges(r))
+	}
+	if r.Bool() {
+		res.Denied = &acl.Denial{User: r.Text(), Reason: acl.Reason(r.Below(int(acl.NoChannel) + 1)), Object: r.Text(), InScript: true}
 	}
 	return res
 }

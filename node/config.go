@@ -25,8 +25,6 @@ type Config struct {
 	Given settings.Texts
 	// Damage is what an earlier run found wrong with the data, which is then set aside first.
 	Damage string
-	// Protected means that the file asks for Redis's protected mode.
-	Protected bool
 	// NotFollowed lists the file's directives that have no effect.
 	NotFollowed []string
 }
@@ -36,9 +34,6 @@ func (cfg Config) values() (*settings.Values, error) {
 	values := settings.Defaults()
 	values.MaxMemory = DefaultMaxMemory()
 	values = values.With(cfg.Given)
-	if cfg.Protected && !settings.IsLoopback(values.Bind) {
-		return nil, fmt.Errorf("protected-mode is yes, and bind %s would let other machines in without a password", values.Bind)
-	}
 	return values, complete(values)
 }
 

@@ -97,12 +97,9 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	if err != nil {
 		return err
 	}
-	if !clients.Addr().IP.IsLoopback() {
-		log.Warn("both ports are open to the network, and neither asks for a password", "bind", cfg.Bind)
-	}
 	part := cluster.Config{
 		Folder: folder, Network: network, Settings: current, Given: node.Given.Changeable(), Failed: failed, Log: log,
-		Listener: messages,
+		Listener: messages, Enforce: clients.Enforce,
 	}
 	var c *cluster.Cluster
 	if node.Damage != "" {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/slots"
 )
@@ -43,6 +44,8 @@ type State struct {
 	// Removed lists the latest nodes that an operator removed. They must not come back.
 	Removed []peer.NodeID `json:"removed,omitempty"`
 
+	Users acl.Stored `json:"users,omitempty"`
+
 	// No id or number is ever used twice.
 	NextReplica uint64 `json:"next_replica"`
 	NextShard   uint32 `json:"next_shard"`
@@ -68,6 +71,8 @@ type Node struct {
 type Ports struct {
 	Standalone int `json:"standalone_port,omitempty"`
 	Sentinel   int `json:"sentinel_port,omitempty"`
+	// Exposed means that other machines can reach all its ports, so no user may be without a password.
+	Exposed bool `json:"exposed,omitempty"`
 }
 
 // A Group lists the replicas that a Raft group should have. Its leader makes it so.

@@ -54,17 +54,20 @@ func serverCommand() *cobra.Command {
 	return cmd
 }
 
-// configOf reads the file, if one is named, and lays the flags over it.
+// configOf reads the file, if one is named, and lays the environment and then the flags over it.
 func configOf(args []string, flagged settings.Texts) (node.Config, error) {
-	if len(args) == 0 {
-		return node.Config{Given: flagged}, nil
+	cfg := node.Config{Given: settings.Texts{}}
+	if len(args) > 0 {
+		file, err := settings.ReadFile(args[0])
+		if err != nil {
+			return cfg, err
+		}
+		cfg.Given, cfg.NotFollowed = file.Given, file.NotFollowed()
 	}
-	file, err := settings.ReadFile(args[0])
-	if err != nil {
-		return node.Config{}, err
-	}
-	maps.Copy(file.Given, flagged)
-	return node.Config{Given: file.Given, Protected: file.Protected, NotFollowed: file.NotFollowed()}, nil
+	secrets, err := settings.FromEnvironment()
+	maps.Copy(cfg.Given, secrets)
+	maps.Copy(cfg.Given, flagged)
+	return cfg, err
 }
 
 // A settingFlag adds what it is given to texts.

@@ -15,17 +15,6 @@ import (
 	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
-// lacking is what Redis 7.4 has and we do not. A container stands for all its subcommands.
-var lacking = strings.Fields(`
-	acl bgrewriteaof bgsave client|no-evict client|no-touch client|pause
-	client|reply client|unpause cluster|bumpepoch
-	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat
-	debug failover lastsave
-	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor
-	object|freq object|idletime pfdebug pfselftest psync replconf restore-asking save
-	shutdown slowlog sync
-`)
-
 // added is what we have and Redis 7.4 does not.
 var added = strings.Fields(`
 	bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve delex

@@ -108,6 +108,12 @@ func (c *Command) ArityError() error {
 	return resp.Error("ERR wrong number of arguments for '" + c.Name + "' command")
 }
 
+// SubcommandError returns the error for a subcommand that has arguments it does not know.
+func SubcommandError(args [][]byte) error {
+	return resp.Error("ERR unknown subcommand or wrong number of arguments for " + Quote(args[1], maxQuoteBytes) +
+		". Try " + strings.ToUpper(string(args[0])) + " HELP.")
+}
+
 func unknownError(sentinel bool, args [][]byte) error {
 	if len(args) == 0 {
 		args = [][]byte{nil}

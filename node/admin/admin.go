@@ -42,13 +42,14 @@ type Admin struct {
 	mode    Mode
 	cluster *cluster.Cluster
 	clients func() ClientStats
+	denials *denialLog
 	started time.Time
 	runID   string
 }
 
 // New returns the Admin of a node that has just started.
 func New(ctx context.Context, c *cluster.Cluster, clients func() ClientStats) *Admin {
-	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, clients: clients, started: time.Now(), runID: persistence.NewID()}
+	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, clients: clients, denials: &denialLog{}, started: time.Now(), runID: persistence.NewID()}
 }
 
 // In returns the Admin of the node's port with a mode.

@@ -57,7 +57,7 @@ func (m Mode) requestedCommands(args [][]byte) ([]*spec.Command, error) {
 	return commands, nil
 }
 
-func (m Mode) commandCount(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
+func (m Mode) commandCount(out *resp.Writer, _ [][]byte) error {
 	out.Int(len(m.topLevelCommands()))
 	return nil
 }
@@ -275,7 +275,7 @@ func commandKeyUses(line [][]byte) ([]spec.KeyUse, error) {
 	return uses, nil
 }
 
-func (Mode) commandHelp(out *resp.Writer, _ [][]byte) error { //nolint:unparam // The shape of a handler.
+func (Mode) commandHelp(out *resp.Writer, _ [][]byte) error {
 	out.Help("COMMAND", spec.Named("command").HelpLines()...)
 	return nil
 }

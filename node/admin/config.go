@@ -29,7 +29,7 @@ func (a *Admin) configGet(out *resp.Writer, args [][]byte) error {
 	var pairs []string
 	for _, s := range settings.All() {
 		for _, name := range s.Names() {
-			if shown, found := matchName(name, args[2:]); found && s.Scope != settings.Founding {
+			if shown, found := matchName(name, args[2:]); found && s.Scope != settings.Founding && !s.Secret {
 				pairs = append(pairs, shown, a.valueOf(s))
 			}
 		}
@@ -111,7 +111,7 @@ func (a *Admin) isValueOf(s *settings.Setting, text string) bool {
 	if canonical, err := s.Canonical(text); err == nil {
 		text = canonical
 	}
-	return s.Scope != settings.Founding && text == a.valueOf(s)
+	return s.Scope != settings.Founding && !s.Secret && text == a.valueOf(s)
 }
 
 func setFailed(name, reason string) error {

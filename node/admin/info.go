@@ -147,6 +147,7 @@ func (a *Admin) statsInfo(f *fields) {
 	f.number("pubsub_channels", int64(stats.Channels))
 	f.number("pubsub_patterns", int64(stats.Patterns))
 	f.number("pubsubshard_channels", int64(stats.ShardedChannels))
+	a.denials.info(f)
 	f.number("tracking_total_keys", int64(stats.Tracking.Keys))
 	f.number("tracking_total_items", int64(stats.Tracking.Items))
 	f.number("tracking_total_prefixes", int64(stats.Tracking.Prefixes))

@@ -29,6 +29,7 @@ func init() {
 type suspension struct {
 	cancel  context.CancelCauseFunc
 	resumed chan struct{}
+	cmd     fsm.Cmd // What it waits in, if that is for keys.
 }
 
 // unblock ends the waits of connections, and reports whether there were any. It lets them
@@ -55,10 +56,10 @@ func unblock(reason error, conns ...*Conn) bool {
 // suspend sends the replies so far, and returns a context that ends when the client hangs up
 // or is unblocked. Resume returns the error that the command should then give, if any.
 // The command's arguments do not outlive the call.
-func (c *Conn) suspend() (_ context.Context, resume func() error) {
+func (c *Conn) suspend(cmd fsm.Cmd) (_ context.Context, resume func() error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	resumed := make(chan struct{})
-	c.swapSuspension(&suspension{cancel, resumed})
+	c.swapSuspension(&suspension{cancel, resumed, cmd})
 	c.shedLargeBuffer()
 	c.noteRefusals()
 	c.flush()
@@ -69,8 +70,8 @@ func (c *Conn) suspend() (_ context.Context, resume func() error) {
 		stopWatching()
 		c.holdPushes()
 		cancel(nil)
-		if errors.Is(context.Cause(ctx), errUnblocked) {
-			return errUnblocked
+		if reply, given := errors.AsType[resp.Error](context.Cause(ctx)); given {
+			return reply
 		}
 		c.closing = c.closing || errors.Is(context.Cause(ctx), errGone)
 		return nil
@@ -97,7 +98,7 @@ func (c *Conn) block(request fsm.Request) error {
 	resume := func() error { return nil }
 	outcome := c.pipeline.Block(request, func() <-chan struct{} {
 		var ctx context.Context
-		ctx, resume = c.suspend()
+		ctx, resume = c.suspend(fsm.Cmd{Spec: request.Cmds[0].Spec, Args: fsm.CloneArgs(request.Cmds[0].Args)})
 		return ctx.Done()
 	})
 	switch err := resume(); {
@@ -158,7 +159,7 @@ func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err err
 	if copies = c.pipeline.Copies(); int64(copies) >= wanted || c.transaction != nil {
 		return copies, nil
 	}
-	ctx, resume := c.suspend()
+	ctx, resume := c.suspend(fsm.Cmd{})
 	started := time.Now()
 	for ; int64(copies) < wanted && ctx.Err() == nil; copies = c.pipeline.Copies() {
 		waited := time.Since(started)

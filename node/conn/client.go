@@ -77,11 +77,11 @@ func (c *Conn) describe() string {
 	}
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d "+
 		"multi=%d watch=%d qbuf=%d qbuf-free=%d argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d "+
-		"events=r cmd=%s user=default redir=%d resp=%d lib-name=%s lib-ver=%s\n",
+		"events=r cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), fd, s.name, time.Since(c.born)/time.Second, time.Since(s.active)/time.Second,
 		flags, s.db, len(c.topics[hub.Channel]), len(c.topics[hub.Pattern]), len(c.topics[hub.Sharded]),
 		s.queued, s.watched, s.input, s.inputSize-s.input, s.queuedBytes, output, s.inputSize+s.queuedBytes+output+c.topicBytes,
-		last, redirect, s.proto, s.libName, s.libVersion)
+		last, c.userName(), redirect, s.proto, s.libName, s.libVersion)
 }
 
 func (c *Conn) clientID([][]byte) error {
@@ -255,9 +255,15 @@ func (c *Conn) killFilter(name string, arg []byte) (filter, error) {
 		return func(other *Conn) bool { return other.socket.RemoteAddr().String() == string(arg) }, nil
 	case name == "laddr":
 		return func(other *Conn) bool { return other.socket.LocalAddr().String() == string(arg) }, nil
-	case name == "user" && checkUser(arg) != nil:
+	case name == "user" && (*c.users)[string(arg)] == nil:
 		return nil, resp.Error("ERR No such user " + spec.Quote(arg, maxLabelBytes))
-	case name == "user", name == "skipme" && is(arg, "no"):
+	case name == "user":
+		return func(other *Conn) bool {
+			other.mu.Lock()
+			defer other.mu.Unlock()
+			return other.userName() == string(arg)
+		}, nil
+	case name == "skipme" && is(arg, "no"):
 		return func(*Conn) bool { return true }, nil
 	case name == "skipme" && is(arg, "yes"):
 		return func(other *Conn) bool { return other != c }, nil
@@ -269,7 +275,7 @@ func (c *Conn) clientUnblock(args [][]byte) error {
 	var reason error
 	switch {
 	case len(args) > 4:
-		return resp.Error("ERR unknown subcommand or wrong number of arguments for '" + string(args[1]) + "'. Try CLIENT HELP.")
+		return spec.SubcommandError(args)
 	case len(args) == 4 && is(args[3], "error"):
 		reason = errUnblocked
 	case len(args) == 4 && !is(args[3], "timeout"):

@@ -48,12 +48,14 @@ type Conn struct {
 	closing  bool
 
 	killed, subscribed atomic.Bool
+	stranger           atomic.Bool // It has yet to log in.
 	working            atomic.Bool // It is not waiting for input.
 	// mu guards what other goroutines see.
 	mu         sync.Mutex
 	shown      shown
 	suspension *suspension // Set while the connection is blocked.
 	tracking   *tracking   // Nil while it is off. Only the connection's goroutine sets it.
+	login
 	pushes
 }
 
@@ -70,6 +72,7 @@ type session struct {
 func newConn(s *Server, conn *net.TCPConn, id int64) *Conn {
 	c := &Conn{server: s, socket: conn, id: id, born: time.Now(), outbox: outbox.New(conn, stallTimeout, &s.queued)}
 	c.source = socket.NewReader(conn)
+	c.stranger.Store(s.settings.Load().Exposed()) // Until the node knows the users.
 	c.out.Proto, c.emit = resp.RESP2, c.writeOutcome
 	c.shown = shown{active: c.born, proto: resp.RESP2, queued: -1}
 	return c
@@ -82,6 +85,7 @@ func (c *Conn) serve() {
 			c.server.log.Error("a connection panicked; this is a bug", "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
+	c.attach() // Now, so that a password that is set later does not log it out.
 	for !c.closing && c.fill() {
 		c.working.Store(true)
 		c.holdPushes()
@@ -115,6 +119,7 @@ func (c *Conn) runCommands() {
 			c.runPipeline()
 			c.pipeline.Forgive(c.reader.consumed)
 		}
+		c.reader.restricted = c.stranger.Load()
 		args, err := c.reader.next()
 		switch {
 		case err != nil:
@@ -150,7 +155,9 @@ func (c *Conn) dispatch(args [][]byte) {
 		c.reject(errLoading)
 	default:
 		c.last = command
-		err = c.runTracked(command, args)
+		if err = c.authorize(command, args); err == nil {
+			err = c.runTracked(command, args)
+		}
 	}
 	if err != nil && is(args[0], "exec") {
 		c.abort(err)
@@ -166,6 +173,7 @@ func isHTTP(name []byte) bool {
 func (c *Conn) attach() bool {
 	if c.backend = c.server.backend.Load(); c.backend != nil {
 		c.admin, c.pipeline = c.backend.admin.In(c.mode), route.NewPipeline(c.backend.cluster, c.standalone)
+		c.logOut()
 	}
 	return c.backend != nil
 }
@@ -256,6 +264,9 @@ func (c *Conn) runPipeline() {
 }
 
 func (c *Conn) writeOutcome(o *route.Outcome) {
+	if o.Denied != nil {
+		c.logDenial(o.Denied)
+	}
 	switch {
 	case o.Err != nil:
 		c.out.Error(o.Err)

@@ -20,7 +20,8 @@ func keepAlive(conn *net.TCPConn, silence time.Duration) {
 	})
 }
 
-// closeIdle closes the connections that have been idle for longer than the setting timeout.
+// closeIdle closes the connections that have been idle for longer than the setting timeout,
+// and those that have taken too long to log in.
 func (s *Server) closeIdle() {
 	for ticks := time.Tick(idleCheckInterval); ; {
 		select {
@@ -28,11 +29,12 @@ func (s *Server) closeIdle() {
 		case <-s.stopping:
 			return
 		}
-		if timeout := s.settings.Load().Timeout; timeout > 0 {
-			for _, c := range s.all() {
-				if c.idleFor() > timeout {
-					c.interrupt()
-				}
+		values := s.settings.Load()
+		for _, c := range s.unordered() {
+			if c.stranger.Load() && c.strangerFor() > values.AuthTimeout {
+				_ = c.socket.Close()
+			} else if values.Timeout > 0 && c.idleFor() > values.Timeout {
+				c.interrupt()
 			}
 		}
 	}

@@ -134,7 +134,9 @@ func (c *Conn) send(replies []byte) {
 		n := min(len(replies), tightOutputBytes)
 		queued, err := c.outbox.Send(replies[:n])
 		replies = replies[n:]
-		if queued > tightOutputBytes && c.server.queued.Load() > maxNodeOutputBytes {
+		if queued > 0 && c.stranger.Load() {
+			err = c.outbox.Wait(0)
+		} else if queued > tightOutputBytes && c.server.queued.Load() > maxNodeOutputBytes {
 			err = c.outbox.Wait(tightOutputBytes)
 		} else if queued > maxOutputBytes {
 			err = c.outbox.Wait(maxOutputBytes)
@@ -163,6 +165,7 @@ func (c *Conn) sendReplies() {
 func (c *Conn) flush() {
 	c.server.commands.Add(c.commands)
 	c.commands = 0
+	c.followUsers()
 	c.show()
 	c.sendReplies()
 	c.releasePushes()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -30,7 +31,8 @@ type transaction struct {
 	footprint
 	cmds    []fsm.Cmd
 	scripts fsm.ScriptSet
-	db      uint8 // As the SELECTs queued so far will leave it.
+	db      uint8      // As the SELECTs queued so far will leave it.
+	users   *acl.Users // Those that allowed its first command.
 	doomed  bool
 	mixed   bool // Some command is not simply for the slot's shard.
 }
@@ -66,7 +68,7 @@ func (c *Conn) begin([][]byte) bool {
 	if c.transaction != nil {
 		return false
 	}
-	c.transaction = &transaction{footprint: c.watches.footprint, db: c.db}
+	c.transaction = &transaction{footprint: c.watches.footprint, db: c.db, users: c.users}
 	c.pipeline.AddReply(replyOK)
 	return true
 }
@@ -74,7 +76,7 @@ func (c *Conn) begin([][]byte) bool {
 func (c *Conn) nestedMulti([][]byte) error { return resp.Error("ERR MULTI calls can not be nested") }
 
 func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
-	t, size := c.transaction, fsm.ArgsSize(cmd.Args)+c.transaction.scripts.Add(cmd.Script)
+	t, size := c.transaction, cmd.Size()+c.transaction.scripts.Add(cmd.Script)
 	if !t.fits(size, len(cmd.Args)) {
 		return errTransactionBig
 	}
@@ -131,7 +133,7 @@ func (c *Conn) request() fsm.Request {
 // execPlain adds the usual transaction, of data commands in one slot, to the pipeline.
 func (c *Conn) execPlain([][]byte) bool {
 	t := c.transaction
-	if t == nil || t.doomed || t.mixed || !t.keyed || (t.spans && !c.standalone) {
+	if t == nil || t.doomed || t.mixed || t.users != c.users || !t.keyed || (t.spans && !c.standalone) {
 		return false
 	}
 	request := c.request()
@@ -159,10 +161,16 @@ func (c *Conn) exec([][]byte) error {
 	onShard := func(cmd fsm.Cmd) bool {
 		return cmd.Spec.RunsScript() || (commands.Of(cmd.Spec) != nil && (cmd.Spec.Scope != spec.ScopeConn || request.Slot != fsm.NoSlot))
 	}
-	for _, cmd := range t.cmds {
-		if onShard(cmd) {
-			request.Cmds = append(request.Cmds, cmd)
+	denied := map[int]error{}
+	for i := range t.cmds {
+		if err := c.reauthorize(&t.cmds[i]); err != nil {
+			denied[i] = err
+		} else if onShard(t.cmds[i]) {
+			request.Cmds = append(request.Cmds, t.cmds[i])
 		}
+	}
+	if t.users != c.users && request.Size() > shard.MaxRequestBytes { // Scripts carry their user's rules.
+		return errTransactionBig
 	}
 
 	outcome := c.pipeline.Transact(request)
@@ -172,9 +180,15 @@ func (c *Conn) exec([][]byte) error {
 		return nil
 	}
 	replies = bytes.Clone(replies) // The commands that run here may use the pipeline.
+	if outcome.Denied != nil {
+		c.logDenial(outcome.Denied)
+	}
 	c.out.Array(len(t.cmds))
-	for _, cmd := range t.cmds {
-		if !onShard(cmd) {
+	for i, cmd := range t.cmds {
+		if denied[i] != nil {
+			c.out.Error(denied[i])
+			continue
+		} else if !onShard(cmd) {
 			c.runAlone(cmd, fsm.Request{Slot: fsm.NoSlot, Proto: c.out.Proto})
 			continue
 		}

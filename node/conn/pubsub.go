@@ -69,7 +69,7 @@ func listTopics(kind hub.Kind) func(*Conn, [][]byte) error {
 	return func(c *Conn, args [][]byte) error {
 		var pattern []byte
 		if len(args) > 3 {
-			return resp.Error("ERR unknown subcommand or wrong number of arguments for '" + string(args[1]) + "'. Try PUBSUB HELP.")
+			return spec.SubcommandError(args)
 		} else if len(args) == 3 {
 			pattern = append([]byte{}, args[2]...)
 		}

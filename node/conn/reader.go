@@ -13,6 +13,9 @@ const (
 	// maxArgs is the most arguments in one command, and maxLineBytes the longest inline command.
 	maxArgs      = 1 << 21
 	maxLineBytes = 64 << 10
+	// These are the limits before AUTH.
+	maxStrangerArgs     = 10
+	maxStrangerArgBytes = 16 << 10
 
 	// A reader's buffer starts at minBufferBytes and grows with a client's pipelines up to
 	// pipelineBytes. It is larger only while one command needs that.
@@ -36,6 +39,7 @@ type reader struct {
 	buf        []byte
 	start, end int // The input not yet returned is buf[start:end].
 	consumed   int64
+	restricted bool     // The client has not logged in, and may send only small commands.
 	filled     bool     // The last read used all the room that it was given.
 	args       [][]byte // Backs the commands returned since the last call to room.
 
@@ -66,6 +70,9 @@ func (r *reader) next() ([][]byte, error) {
 		count, ok, err := r.header("too big mbulk count string", "invalid multibulk length", -1<<63, 1<<31-1)
 		if !ok {
 			return nil, err
+		}
+		if r.restricted && count > maxStrangerArgs {
+			return nil, protocolError("unauthenticated multibulk length")
 		}
 		if r.missing, r.skipping = max(count, 0), count > maxArgs; r.missing == 0 {
 			r.consume()
@@ -134,6 +141,9 @@ func (r *reader) argument() (bool, error) {
 		length, ok, err := r.header("too big bulk count string", "invalid bulk length", 0, value.MaxStringBytes)
 		if !ok {
 			return false, err
+		}
+		if r.restricted && length > maxStrangerArgBytes {
+			return false, protocolError("unauthenticated bulk length")
 		}
 		if r.bulk = length + 2; r.parsed+r.bulk > shard.MaxRequestBytes {
 			r.skipping, r.spans = true, nil

@@ -11,12 +11,12 @@ func (c *Conn) runScript(cmd fsm.Cmd, request fsm.Request) (err error) {
 	if cmd.Script, err = c.findScript(&cmd); err != nil {
 		return err
 	}
+	cmd.User = c.scriptUser()
 	if request.Slot == fsm.NoSlot || (cmd.Script == nil && c.transaction == nil) {
 		trial := c.pipeline.Try(fsm.Request{Cmds: []fsm.Cmd{cmd}, Proto: c.out.Proto})
 		if request.Slot = trial.Slot; trial.Slot == fsm.NoSlot && c.transaction == nil {
 			c.runPipeline()
-			c.out.Raw(c.pipeline.Accept(trial))
-			c.sendIfFull()
+			c.writeOutcome(c.pipeline.Accept(trial))
 			if len(trial.Messages) > 0 {
 				c.server.hub.Throttle()
 			}

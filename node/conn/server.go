@@ -91,9 +91,6 @@ func (s *Server) open(mode admin.Mode) error {
 	return nil
 }
 
-// Addr returns the address that the server listens on.
-func (s *Server) Addr() *net.TCPAddr { return s.listeners[0].Addr().(*net.TCPAddr) }
-
 // Attach starts serving commands.
 func (s *Server) Attach(c *cluster.Cluster, a *admin.Admin) {
 	s.backend.Store(&backend{c, a})
@@ -141,9 +138,13 @@ func (s *Server) find(id int64) *Conn {
 
 // all returns the connections, oldest first.
 func (s *Server) all() []*Conn {
+	return slices.SortedFunc(slices.Values(s.unordered()), func(a, b *Conn) int { return cmp.Compare(a.id, b.id) })
+}
+
+func (s *Server) unordered() []*Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.conns), func(a, b *Conn) int { return cmp.Compare(a.id, b.id) })
+	return slices.Collect(maps.Values(s.conns))
 }
 
 // Stats returns the figures that INFO shows.

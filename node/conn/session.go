@@ -19,7 +19,6 @@ func init() {
 		"ping":   {run: (*Conn).ping, whileSubscribed: true},
 		"echo":   {run: (*Conn).echo},
 		"hello":  {run: (*Conn).hello},
-		"auth":   {run: (*Conn).auth},
 		"select": {run: (*Conn).selectDB},
 		"quit":   {run: (*Conn).quit, neverQueued: true, whileSubscribed: true},
 		"reset":  {run: (*Conn).reset, neverQueued: true, whileSubscribed: true},
@@ -67,6 +66,7 @@ func (c *Conn) reset([][]byte) error {
 	c.stopTracking()
 	c.unsubscribeAll()
 	c.session = session{last: c.last}
+	c.logOut()
 	c.setProto(resp.RESP2)
 	c.out.Status("RESET")
 	return nil
@@ -102,31 +102,9 @@ func (c *Conn) selectDB(args [][]byte) error {
 	return err
 }
 
-// auth answers as a Redis with no password does.
-func (c *Conn) auth(args [][]byte) error {
-	switch {
-	case len(args) > 3:
-		return errSyntax
-	case len(args) == 2:
-		return resp.Error("ERR AUTH <password> called without any password configured for the default user. " +
-			"Are you sure your configuration is correct?")
-	}
-	err := checkUser(args[1])
-	if err == nil {
-		c.out.OK()
-	}
-	return err
-}
-
-func checkUser(user []byte) error {
-	if string(user) != "default" {
-		return resp.Error("WRONGPASS invalid username-password pair or user is disabled.")
-	}
-	return nil
-}
-
 func (c *Conn) hello(args [][]byte) error {
-	proto, name, user := c.out.Proto, c.name, []byte("default")
+	proto, name := c.out.Proto, c.name
+	var credentials [][]byte
 	if len(args) > 1 {
 		version, ok := resp.ParseInt(args[1])
 		if !ok {
@@ -139,7 +117,7 @@ func (c *Conn) hello(args [][]byte) error {
 	for options := args[min(2, len(args)):]; len(options) > 0; {
 		switch {
 		case is(options[0], "auth") && len(options) >= 3:
-			user, options = options[1], options[3:]
+			credentials, options = options[1:3], options[3:]
 		case is(options[0], "setname") && len(options) >= 2:
 			if err := checkLabel("Client names", options[1]); err != nil {
 				return err
@@ -149,8 +127,12 @@ func (c *Conn) hello(args [][]byte) error {
 			return resp.Error("ERR Syntax error in HELLO option " + spec.Quote(options[0], maxLabelBytes))
 		}
 	}
-	if err := checkUser(user); err != nil {
-		return err
+	if credentials != nil {
+		if err := c.authenticate(args[0], string(credentials[0]), credentials[1]); err != nil {
+			return err
+		}
+	} else if c.stranger.Load() {
+		return errHelloAuth
 	}
 	c.name = name
 	c.setProto(proto)

@@ -42,7 +42,7 @@ func (p *Pipeline) Transact(request fsm.Request) Outcome {
 	case len(led) == 1:
 		return p.do(step{request: request, shard: led[0].ID})
 	}
-	return Outcome{Reply: p.Accept(p.Try(request))}
+	return *p.Accept(p.Try(request))
 }
 
 // FanOut runs a command on the shards that this node leads, or on all if the pipeline is wide,

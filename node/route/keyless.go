@@ -28,10 +28,10 @@ func (p *Pipeline) Try(request fsm.Request) *fsm.Trial {
 	return trial
 }
 
-// Accept delivers what a trial published, and returns its reply.
-func (p *Pipeline) Accept(trial *fsm.Trial) []byte {
+// Accept delivers what a trial published, and returns its outcome.
+func (p *Pipeline) Accept(trial *fsm.Trial) *Outcome {
 	if len(trial.Messages) > 0 {
 		p.cluster.Publish(trial.Messages)
 	}
-	return trial.Reply
+	return &Outcome{Reply: trial.Reply, Denied: trial.Denied}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
@@ -33,6 +34,8 @@ type Outcome struct {
 	Version fsm.Version
 	// Waiter is set if the request is blocked. See Pipeline.Block.
 	Waiter *shard.Waiter
+	// Denied is set if a script was not allowed some command.
+	Denied *acl.Denial
 
 	owned *slots.Ranges // By the shard, for a request without a slot.
 }
@@ -249,7 +252,7 @@ func (p *Pipeline) collect(l *lane) {
 	for i := range b.Results {
 		switch s, result := &p.steps[l.steps[i]], &b.Results[i]; result.Fate {
 		case fsm.Done:
-			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, owned: result.Owned}, true
+			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, Denied: result.Denied, owned: result.Owned}, true
 		case fsm.Blocked:
 			s.outcome.Waiter, s.done = b.Waiters[0], true
 		case fsm.Unknown:

@@ -28,10 +28,7 @@ const (
 
 // A File is what a file in redis.conf syntax says, with those that it includes.
 type File struct {
-	Given Texts
-	// Protected means that it asks for protected mode, in which only loopback is served.
-	Protected bool
-
+	Given       Texts
 	notFollowed map[string]string // What to show, by directive.
 }
 
@@ -151,8 +148,6 @@ func (f *File) take(name string, args []string) (err error) {
 		return fmt.Errorf("there is no setting %q; the nearest is %q", name, nearestName(name))
 	case len(args) == 0:
 		err = errors.New("it needs a value")
-	case name == "protected-mode":
-		f.Protected, err = parseYesNo(text)
 	case s == nil && mustBeFollowed(name, text):
 		err = errors.New("it guards access or sets up replication, and Flotilla cannot follow it; remove the line to start without it")
 	case s == nil:
@@ -164,6 +159,8 @@ func (f *File) take(name string, args []string) (err error) {
 		}
 	case name == "bind":
 		err = cmp.Or(wantNoComment(args), f.bind(s, args))
+	case s.hasLines: // A password's hash starts as a comment does.
+		err = f.Given.Add(s, text)
 	case s.isList:
 		err = cmp.Or(wantNoComment(args), f.Given.Add(s, text))
 	default:

@@ -60,7 +60,6 @@ func TestABadLineIsNamedWithItsCause(t *testing.T) {
 		"port":                        "needs a value",
 		"databases 32":                "between 16 and 16",
 		`dir "open`:                   "a quote is not closed",
-		"protected-mode maybe":        "'yes' or 'no'",
 		"include /no/such/file":       "/no/such/file",
 		`rename-command hunter2 ""`:   "guards access",
 		"masterauth hunter2":          "guards access",

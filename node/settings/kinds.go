@@ -25,6 +25,8 @@ type kind struct {
 	Type, Bounds string
 	// isList means that a line may have several words, and that repeated lines add up.
 	isList bool
+	// hasLines keeps the lines of a list apart.
+	hasLines bool
 	// set leaves the field alone if it fails.
 	set func(v *Values, text string) error
 	get func(v *Values) string

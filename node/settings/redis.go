@@ -21,9 +21,7 @@ var modulePrefixes = []string{"bf-", "cf-", "search-", "ts-"}
 // nothing. A node that started without following one would be more open, or emptier, than its
 // operator believes. A row in the table takes the place of an entry here.
 var guards = map[string][]string{
-	"requirepass":          {""},
 	"aclfile":              {""},
-	"user":                 {"default on nopass ~* &* +@all", "default on nopass sanitize-payload ~* &* +@all"},
 	"rename-command":       nil,
 	"enable-debug-command": {"yes"},
 	"unixsocket":           {""},

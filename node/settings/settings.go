@@ -36,6 +36,8 @@ type Setting struct {
 	Scope   Scope
 	Default string
 	Help    string
+	// Secret keeps the value from CONFIG GET, and lets an environment variable give it.
+	Secret bool
 	kind
 }
 
@@ -83,7 +85,11 @@ type Texts map[string]string
 // the setting is a list.
 func (t Texts) Add(s *Setting, text string) error {
 	if earlier := t[s.Name]; s.isList && earlier != "" && text != "" {
-		text = earlier + " " + text
+		separator := " "
+		if s.hasLines {
+			separator = "\n"
+		}
+		text = earlier + separator + text
 	}
 	text, err := s.Canonical(text)
 	if err == nil {

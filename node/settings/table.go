@@ -34,6 +34,12 @@ type Values struct {
 	MaxMemory   int64
 	ReshardRate int64
 
+	// RequirePass and Users are only what was last set so. The cluster's users say who gets in.
+	RequirePass  string
+	Users        []string
+	AuthTimeout  time.Duration
+	ACLLogMaxLen int
+
 	ReplaceAfter       time.Duration
 	Timeout, KeepAlive time.Duration
 	Events             keyspace.Classes
@@ -93,6 +99,14 @@ var table = []*Setting{
 		Help: "How much is logged. The names info, warn and error work too",
 		kind: choice(func(v *Values) *slog.Level { return &v.LogLevel }, logLevels...)},
 
+	{Name: RequirePass, Scope: Cluster, Secret: true, Help: "Password of the default user, or sha256: and its hash",
+		kind: password(func(v *Values) *string { return &v.RequirePass })},
+	{Name: User, Scope: Cluster, Secret: true, Help: "A user's name and rules, as for ACL SETUSER. Repeat it for each user",
+		kind: userList(func(v *Values) *[]string { return &v.Users })},
+	{Name: "auth-timeout", Scope: Cluster, Default: "30s", Help: "How long a connection may take to log in",
+		kind: duration(func(v *Values) *time.Duration { return &v.AuthTimeout }, time.Second)},
+	{Name: "acllog-max-len", Scope: Cluster, Default: "128", Help: "Most entries in a node's ACL LOG",
+		kind: integer(func(v *Values) *int { return &v.ACLLogMaxLen }, 0, 10_000)},
 	{Name: "replace-after", Scope: Cluster, Default: "10m", Help: "How long a node may be dead before its copies are rebuilt elsewhere",
 		kind: duration(func(v *Values) *time.Duration { return &v.ReplaceAfter }, time.Second)},
 	{Name: "timeout", Scope: Cluster, Default: "0", Help: "Idle time after which a client that is not blocked or subscribed is closed. 0 is never",
@@ -132,6 +146,7 @@ var table = []*Setting{
 	{Name: "hll-sparse-max-bytes", Scope: Cluster, Default: "3000", Help: "Largest sparse HyperLogLog",
 		kind: size(func(v *Values) *int { return &v.thresholds.HLLSparseMaxBytes }, 0, math.MaxInt)},
 
+	{Name: "protected-mode", Scope: Constant, Default: "yes", Help: "A node without passwords listens only on loopback"},
 	{Name: "appendonly", Scope: Constant, Default: "yes", Help: "Every write is logged"},
 	{Name: "appendfsync", Scope: Constant, Default: "always", Help: "A write is on a majority's disks before it is acknowledged"},
 	{Name: "save", Scope: Constant, Help: "Snapshots follow the log's growth, not the clock"},

@@ -35,7 +35,7 @@ var layers = []string{
 	"fsm", "fsm/commands", "fsm/dump", "fsm/keyspace", "fsm/value", "fsm/table", "fsm/geo", "fsm/hll",
 	"fsm/lua", "fsm/lua/lib", "fsm/lua/vm", "fsm/lua/portable",
 	"persistence", "failpoint", "persistence/rdb",
-	"fsm/codec", "fsm/spec", "fsm/resp", "fsm/glob", "client/api", "slots",
+	"fsm/acl", "fsm/codec", "fsm/spec", "fsm/resp", "fsm/glob", "client/api", "slots",
 }
 
 // impure are the packages, with those below them, through which replicas could come to differ.

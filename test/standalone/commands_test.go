@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
 func TestOneShardMixesAnyKeysThroughAFollower(t *testing.T) {
@@ -15,53 +17,53 @@ func TestOneShardMixesAnyKeysThroughAFollower(t *testing.T) {
 	a, b := dial(t, followers[0]), dial(t, followers[1])
 
 	t.Run("the port says that it is standalone", func(t *testing.T) {
-		assert.Contains(t, a.ask("INFO"), "redis_mode:standalone\r\n")
-		assert.Contains(t, a.ask("INFO cluster"), "cluster_enabled:0\r\n")
-		assert.Contains(t, a.ask("INFO server"), "tcp_port:"+strings.Split(followers[0].StandaloneAddr, ":")[1])
-		assert.Contains(t, a.ask("HELLO"), "mode standalone role master")
-		a.expect("CLUSTER SLOTS", "ERR This instance has cluster support disabled")
+		assert.Contains(t, a.Ask("INFO"), "redis_mode:standalone\r\n")
+		assert.Contains(t, a.Ask("INFO cluster"), "cluster_enabled:0\r\n")
+		assert.Contains(t, a.Ask("INFO server"), "tcp_port:"+strings.Split(followers[0].StandaloneAddr, ":")[1])
+		assert.Contains(t, a.Ask("HELLO"), "mode standalone role master")
+		a.Expect("CLUSTER SLOTS", "ERR This instance has cluster support disabled")
 	})
 	t.Run("commands and transactions span slots", func(*testing.T) {
-		a.expect("MSETNX a 1 b 2", "1", "RENAME a c", "OK", "RPUSH l c b", "2", "SORT l BY nosort GET *", "[1 2]",
+		a.Expect("MSETNX a 1 b 2", "1", "RENAME a c", "OK", "RPUSH l c b", "2", "SORT l BY nosort GET *", "[1 2]",
 			"MULTI", "OK", "INCR b", "QUEUED", "SELECT 1", "QUEUED", "SET d 4", "QUEUED", "DBSIZE", "QUEUED", "EXEC", "[3 OK OK 1]",
 			"SELECT 0", "OK")
 	})
 	t.Run("a write through another node aborts a watcher", func(*testing.T) {
-		a.expect("WATCH b c", "OK")
-		b.expect("INCR c", "2")
-		a.expect("MULTI", "OK", "SET b 0", "QUEUED", "EXEC", "nil", "WATCH b c", "OK", "MULTI", "OK", "SET b 0", "QUEUED", "EXEC", "[OK]")
+		a.Expect("WATCH b c", "OK")
+		b.Expect("INCR c", "2")
+		a.Expect("MULTI", "OK", "SET b 0", "QUEUED", "EXEC", "nil", "WATCH b c", "OK", "MULTI", "OK", "SET b 0", "QUEUED", "EXEC", "[OK]")
 	})
 	t.Run("waiters on different nodes are served in order", func(t *testing.T) {
-		a.send("BRPOP q1 q2 0")
+		a.Say("BRPOP q1 q2 0")
 		awaitBlocked(t, c, followers[0], 1)
-		b.send("BRPOP q2 q3 0")
+		b.Say("BRPOP q2 q3 0")
 		awaitBlocked(t, c, followers[1], 1)
-		dial(t, leader).expect("LPUSH q2 first second", "2", "LLEN q2", "0")
-		assert.Equal(t, "[q2 first]", a.next())
-		assert.Equal(t, "[q2 second]", b.next())
+		dial(t, leader).Expect("LPUSH q2 first second", "2", "LLEN q2", "0")
+		assert.Equal(t, "[q2 first]", a.Next())
+		assert.Equal(t, "[q2 second]", b.Next())
 	})
 	t.Run("a waiter that timed out or left takes nothing", func(t *testing.T) {
-		a.expect("BRPOP q1 0.01", "nil")
+		a.Expect("BRPOP q1 0.01", "nil")
 		gone := dial(t, followers[0])
-		gone.send("BRPOP q1 0")
+		gone.Say("BRPOP q1 0")
 		awaitBlocked(t, c, followers[0], 1)
-		id := strings.TrimPrefix(strings.Fields(lineWith(a.ask("CLIENT LIST"), "cmd=brpop"))[0], "id=")
-		a.expect("CLIENT KILL ID "+id, "1")
-		b.expect("LPUSH q1 kept", "1", "LRANGE q1 0 -1", "[kept]")
+		id := strings.TrimPrefix(strings.Fields(lineWith(a.Ask("CLIENT LIST"), "cmd=brpop"))[0], "id=")
+		a.Expect("CLIENT KILL ID "+id, "1")
+		b.Expect("LPUSH q1 kept", "1", "LRANGE q1 0 -1", "[kept]")
 	})
 	t.Run("SWAPDB wakes waiters and aborts watchers", func(t *testing.T) {
 		watcher := dial(t, leader)
-		watcher.expect("WATCH d", "OK")
-		b.expect("SELECT 1", "OK")
-		b.send("BLPOP l 0")
+		watcher.Expect("WATCH d", "OK")
+		b.Expect("SELECT 1", "OK")
+		b.Say("BLPOP l 0")
 		awaitBlocked(t, c, followers[1], 1)
-		a.expect("SWAPDB 0 1", "OK", "MGET b d", "[nil 4]", "SWAPDB 0 16", "ERR DB index is out of range")
-		assert.Equal(t, "[l c]", b.next())
-		watcher.expect("MULTI", "OK", "DEL d", "QUEUED", "EXEC", "nil")
+		a.Expect("SWAPDB 0 1", "OK", "MGET b d", "[nil 4]", "SWAPDB 0 16", "ERR DB index is out of range")
+		assert.Equal(t, "[l c]", b.Next())
+		watcher.Expect("MULTI", "OK", "DEL d", "QUEUED", "EXEC", "nil")
 		_, err := leader.Do("SWAPDB", "0", "1")
 		require.EqualError(t, err, "ERR SWAPDB is not allowed in cluster mode")
 	})
-	t.Run("WAIT counts the leader's copies", func(*testing.T) { a.expect("SET w 1", "OK", "WAIT 2 0", "2") })
+	t.Run("WAIT counts the leader's copies", func(*testing.T) { a.Expect("SET w 1", "OK", "WAIT 2 0", "2") })
 }
 
 func lineWith(text, part string) string {
@@ -78,34 +80,34 @@ func TestSeveralShardsSplitWhatNeedNotBeAtomic(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := start(t, 3, "--replicas", copies)
 			a, b := dial(t, c.Nodes[0]), dial(t, c.Nodes[1])
-			a.expect("MSET a 1 b 2 c 3 a 4", "OK", "MSET a 1 b", "ERR wrong number of arguments for 'mset' command")
-			b.expect("MGET c x a b a", "[3 nil 4 2 4]", "EXISTS a a b x", "3", "TOUCH a b c", "3", "DBSIZE", "3", "SET e 5 PX 100000", "OK")
-			assert.Contains(t, a.ask("INFO keyspace"), "db0:keys=4,expires=1")
-			assert.ElementsMatch(t, strings.Fields("a b c e"), strings.Fields(strings.Trim(a.ask("KEYS *"), "[]")))
-			assert.Contains(t, "abce", a.ask("RANDOMKEY"))
+			a.Expect("MSET a 1 b 2 c 3 a 4", "OK", "MSET a 1 b", "ERR wrong number of arguments for 'mset' command")
+			b.Expect("MGET c x a b a", "[3 nil 4 2 4]", "EXISTS a a b x", "3", "TOUCH a b c", "3", "DBSIZE", "3", "SET e 5 PX 100000", "OK")
+			assert.Contains(t, a.Ask("INFO keyspace"), "db0:keys=4,expires=1")
+			assert.ElementsMatch(t, strings.Fields("a b c e"), strings.Fields(strings.Trim(a.Ask("KEYS *"), "[]")))
+			assert.Contains(t, "abce", a.Ask("RANDOMKEY"))
 			for _, n := range c.Nodes {
-				assert.Regexp(t, `^\d{5,6}$`, dial(t, n).ask("PTTL e"))
+				assert.Regexp(t, `^\d{5,6}$`, dial(t, n).Ask("PTTL e"))
 			}
 
 			for _, line := range []string{"MSETNX a 1 b 2", "RENAME a b", "BRPOP a b 0", "WATCH a b", "SWAPDB 0 1"} {
-				assert.Regexp(t, "^CROSSSLOT .*hash tag.*--shards 1", a.ask(line), line)
+				assert.Regexp(t, "^CROSSSLOT .*hash tag.*--shards 1", a.Ask(line), line)
 			}
-			a.expect("MULTI", "OK", "DEL a", "QUEUED", "DEL b", "QUEUED")
-			assert.Regexp(t, "^CROSSSLOT .*--shards 1", a.ask("EXEC"))
+			a.Expect("MULTI", "OK", "DEL a", "QUEUED", "DEL b", "QUEUED")
+			assert.Regexp(t, "^CROSSSLOT .*--shards 1", a.Ask("EXEC"))
 
 			for _, queue := range []string{"a", "b", "c"} {
-				a.send("BLMOVE {" + queue + "}in {" + queue + "}out LEFT LEFT 0")
+				a.Say("BLMOVE {" + queue + "}in {" + queue + "}out LEFT LEFT 0")
 				awaitBlocked(t, c, c.Nodes[0], 1)
-				b.expect("RPUSH {"+queue+"}in job", "1")
-				assert.Equal(t, "job", a.next())
+				b.Expect("RPUSH {"+queue+"}in job", "1")
+				assert.Equal(t, "job", a.Next())
 			}
 			subscriber := dial(t, c.Nodes[2])
 			for i, channel := range []string{"a", "b", "c"} {
-				subscriber.expect("SSUBSCRIBE "+channel, fmt.Sprintf("[ssubscribe %s %d]", channel, i+1))
-				a.expect("SPUBLISH "+channel+" hello", "0")
-				assert.Equal(t, "[smessage "+channel+" hello]", subscriber.next())
+				subscriber.Expect("SSUBSCRIBE "+channel, fmt.Sprintf("[ssubscribe %s %d]", channel, i+1))
+				a.Expect("SPUBLISH "+channel+" hello", "0")
+				assert.Equal(t, "[smessage "+channel+" hello]", subscriber.Next())
 			}
-			a.expect("DEL a b x", "2", "UNLINK c e", "2", "FLUSHALL", "OK", "DBSIZE", "0", "RANDOMKEY", "nil")
+			a.Expect("DEL a b x", "2", "UNLINK c e", "2", "FLUSHALL", "OK", "DBSIZE", "0", "RANDOMKEY", "nil")
 		})
 	}
 }
@@ -116,9 +118,9 @@ func TestASplitWriteThatWasPartlyAppliedIsUncertain(t *testing.T) {
 	there, _ := roles(t, c, "b")
 	a := dial(t, here)
 	there.Kill()
-	assert.Regexp(t, "^UNCERTAIN ", a.ask("MSET a 1 b 2"))
-	a.expect("GET a", "1")
-	assert.Regexp(t, "^CLUSTERDOWN ", a.ask("MGET a b"))
+	assert.Regexp(t, "^UNCERTAIN ", a.Ask("MSET a 1 b 2"))
+	a.Expect("GET a", "1")
+	assert.Regexp(t, "^CLUSTERDOWN ", a.Ask("MGET a b"))
 }
 
 func TestWholeClusterCommandsMissNoKeyDuringReshards(t *testing.T) {
@@ -129,7 +131,7 @@ func TestWholeClusterCommandsMissNoKeyDuringReshards(t *testing.T) {
 	for i := range keys {
 		fill += fmt.Sprintf(" key%d %d", i, i)
 	}
-	a.expect(fill, "OK")
+	a.Expect(fill, "OK")
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -148,15 +150,15 @@ func TestWholeClusterCommandsMissNoKeyDuringReshards(t *testing.T) {
 		for cursor := ""; cursor != "0"; {
 			reply, err := a.Do("SCAN", "0"+cursor, "COUNT", "50")
 			require.NoError(t, err)
-			require.Len(t, reply.Items, 2, show(reply))
+			require.Len(t, reply.Items, 2, wire.Show(reply))
 			cursor = string(reply.Items[0].Text)
 			for _, key := range reply.Items[1].Items {
 				seen[string(key.Text)] = true
 			}
-			a.expect("DBSIZE", fmt.Sprint(keys), fmt.Sprintf("MSET key1 %d key2 %[1]d", round), "OK",
+			a.Expect("DBSIZE", fmt.Sprint(keys), fmt.Sprintf("MSET key1 %d key2 %[1]d", round), "OK",
 				"MGET key1 key2", fmt.Sprintf("[%d %[1]d]", round))
 		}
 		require.Len(t, seen, keys)
 	}
-	a.expect("RENAME key1 key2", "OK")
+	a.Expect("RENAME key1 key2", "OK")
 }

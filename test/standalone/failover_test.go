@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flotilla-kv/flotilla/test/harness"
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
 // exchange has a producer and a consumer on each node pass numbered jobs, and count them, until
@@ -19,11 +20,11 @@ func exchange(t *testing.T, c *harness.Cluster, name string, nodes []*harness.No
 	var passed atomic.Int64
 	var stop atomic.Bool
 	var workers errgroup.Group
-	expect := func(c conn, want string, args ...string) error {
+	expect := func(c wire.Talk, want string, args ...string) error {
 		reply, err := c.Do(args...)
-		if err != nil || (want != "" && show(reply) != want) || reply.Type == '-' {
+		if err != nil || (want != "" && wire.Show(reply) != want) || reply.Type == '-' {
 			stop.Store(true)
-			return fmt.Errorf("%v gave %s, not %s: %w", args, show(reply), want, err)
+			return fmt.Errorf("%v gave %s, not %s: %w", args, wire.Show(reply), want, err)
 		}
 		return nil
 	}
@@ -90,22 +91,22 @@ func TestANodeThatIsCutOffGivesNoOldData(t *testing.T) {
 	c := start(t, 1)
 	_, followers := roles(t, c, "")
 	a := dial(t, followers[0])
-	a.expect("SET k old", "OK", "GET k", "old")
+	a.Expect("SET k old", "OK", "GET k", "old")
 	for _, n := range c.Others(followers[0]) {
 		require.NoError(t, n.Pause())
 	}
-	assert.Regexp(t, "^CLUSTERDOWN ", a.ask("GET k"))
-	assert.Regexp(t, "^CLUSTERDOWN ", a.ask("SET k new"))
+	assert.Regexp(t, "^CLUSTERDOWN ", a.Ask("GET k"))
+	assert.Regexp(t, "^CLUSTERDOWN ", a.Ask("SET k new"))
 }
 
 func TestAWriteSentToALeaderThatIsNeverHeardFromAgainIsUncertain(t *testing.T) {
 	c := start(t, 1)
 	_, followers := roles(t, c, "")
 	a := dial(t, followers[0])
-	a.send("BRPOP queue 0")
+	a.Say("BRPOP queue 0")
 	awaitBlocked(t, c, followers[0], 1)
 	for _, n := range c.Others(followers[0]) {
 		require.NoError(t, n.Pause())
 	}
-	assert.Regexp(t, "^UNCERTAIN ", a.next())
+	assert.Regexp(t, "^UNCERTAIN ", a.Next())
 }

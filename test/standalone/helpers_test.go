@@ -3,7 +3,6 @@ package standalone
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/client/api"
-	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/test/harness"
 	"github.com/flotilla-kv/flotilla/test/wire"
 )
@@ -20,58 +18,7 @@ func start(t *testing.T, shards int, args ...string) *harness.Cluster {
 	return harness.Start(t, harness.Config{Shards: shards, Standalone: true, Args: args})
 }
 
-// A conn is a connection to one of a node's ports.
-type conn struct {
-	*wire.Conn
-	t *testing.T
-}
-
-func dial(t *testing.T, n *harness.Node) conn { return dialAddr(t, n.StandaloneAddr) }
-
-func dialAddr(t *testing.T, addr string) conn {
-	c, err := wire.Dial(addr)
-	require.NoError(t, err)
-	t.Cleanup(func() { c.Close() })
-	return conn{c, t}
-}
-
-// ask sends a line of words, and returns the reply as show has it.
-func (c conn) ask(line string) string {
-	c.t.Helper()
-	c.send(line)
-	return c.next()
-}
-
-func (c conn) send(line string) { require.NoError(c.t, c.Send(strings.Fields(line)...)) }
-
-func (c conn) next() string {
-	c.t.Helper()
-	reply, err := c.Receive()
-	require.NoError(c.t, err)
-	return show(reply)
-}
-
-// expect takes lines and their replies in turn.
-func (c conn) expect(linesAndReplies ...string) {
-	c.t.Helper()
-	for i := 0; i < len(linesAndReplies); i += 2 {
-		require.Equal(c.t, linesAndReplies[i+1], c.ask(linesAndReplies[i]), linesAndReplies[i])
-	}
-}
-
-func show(v resp.Value) string {
-	switch {
-	case string(v.Raw) == "$-1\r\n" || string(v.Raw) == "*-1\r\n":
-		return "nil"
-	case v.Type == '*':
-		items := make([]string, len(v.Items))
-		for i, item := range v.Items {
-			items[i] = show(item)
-		}
-		return fmt.Sprint(items)
-	}
-	return string(v.Text)
-}
+func dial(t *testing.T, n *harness.Node) wire.Talk { return wire.StartTalk(t, n.StandaloneAddr) }
 
 // roles returns the leader of a key's shard, and the other nodes.
 func roles(t *testing.T, c *harness.Cluster, key string) (leader *harness.Node, others []*harness.Node) {

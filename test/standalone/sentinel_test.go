@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flotilla-kv/flotilla/test/harness"
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
 func spaced(addr string) string {
@@ -18,8 +19,8 @@ func spaced(addr string) string {
 }
 
 // awaitEvent reads a subscriber's messages up to one that is wanted.
-func awaitEvent(c conn, channel, message string) {
-	for c.next() != fmt.Sprintf("[pmessage * %s %s]", channel, message) {
+func awaitEvent(c wire.Talk, channel, message string) {
+	for c.Next() != fmt.Sprintf("[pmessage * %s %s]", channel, message) {
 	}
 }
 
@@ -27,39 +28,39 @@ func TestSentinelsNameTheLeaderAndTellOfItsChanges(t *testing.T) {
 	c := start(t, 1)
 	leader, followers := roles(t, c, "")
 	for _, n := range c.Nodes {
-		s := dialAddr(t, n.SentinelAddr)
-		s.expect("SENTINEL get-master-addr-by-name mymaster", "["+spaced(leader.StandaloneAddr)+"]",
+		s := wire.StartTalk(t, n.SentinelAddr)
+		s.Expect("SENTINEL get-master-addr-by-name mymaster", "["+spaced(leader.StandaloneAddr)+"]",
 			"SENTINEL get-master-addr-by-name other", "nil", "SENTINEL master other", "ERR No such master with that name",
 			"ROLE", "[sentinel [mymaster]]", "GET k", "ERR unknown command 'GET', with args beginning with: 'k' ",
 			"SENTINEL ckquorum mymaster", "OK 3 usable Sentinels. Quorum and failover authorization can be reached")
-		assert.Regexp(t, "flags master .*num-slaves 2 num-other-sentinels 2 quorum 2", s.ask("SENTINEL masters"))
-		assert.Contains(t, s.ask("INFO"), "status=ok,address="+leader.StandaloneAddr+",slaves=2,sentinels=3")
-		assert.NotContains(t, strings.Fields(s.ask("COMMAND LIST")), "get")
+		assert.Regexp(t, "flags master .*num-slaves 2 num-other-sentinels 2 quorum 2", s.Ask("SENTINEL masters"))
+		assert.Contains(t, s.Ask("INFO"), "status=ok,address="+leader.StandaloneAddr+",slaves=2,sentinels=3")
+		assert.NotContains(t, strings.Fields(s.Ask("COMMAND LIST")), "get")
 		for _, other := range c.Others(n) {
-			assert.Contains(t, s.ask("SENTINEL sentinels mymaster"), "ip "+strings.Replace(other.SentinelAddr, ":", " port ", 1))
+			assert.Contains(t, s.Ask("SENTINEL sentinels mymaster"), "ip "+strings.Replace(other.SentinelAddr, ":", " port ", 1))
 		}
 		for _, follower := range followers {
-			assert.Contains(t, s.ask("SENTINEL replicas mymaster"), "name "+follower.StandaloneAddr)
+			assert.Contains(t, s.Ask("SENTINEL replicas mymaster"), "name "+follower.StandaloneAddr)
 		}
 	}
-	dial(t, leader).expect("SENTINEL masters", "ERR unknown command 'SENTINEL', with args beginning with: 'masters' ")
+	dial(t, leader).Expect("SENTINEL masters", "ERR unknown command 'SENTINEL', with args beginning with: 'masters' ")
 
-	s, events, stayer := dialAddr(t, followers[0].SentinelAddr), dialAddr(t, followers[0].SentinelAddr), dial(t, leader)
-	events.expect("PSUBSCRIBE *", "[psubscribe * 1]")
-	s.expect("SENTINEL failover mymaster", "OK")
+	s, events, stayer := wire.StartTalk(t, followers[0].SentinelAddr), wire.StartTalk(t, followers[0].SentinelAddr), dial(t, leader)
+	events.Expect("PSUBSCRIBE *", "[psubscribe * 1]")
+	s.Expect("SENTINEL failover mymaster", "OK")
 	next, _ := roles(t, c, "")
 	require.NotEqual(t, leader, next)
 	awaitEvent(events, "+switch-master", "mymaster "+spaced(leader.StandaloneAddr)+" "+spaced(next.StandaloneAddr))
-	stayer.expect("SET k v", "OK", "GET k", "v")
+	stayer.Expect("SET k v", "OK", "GET k", "v")
 
-	s, events = dialAddr(t, leader.SentinelAddr), dialAddr(t, leader.SentinelAddr)
-	events.expect("PSUBSCRIBE *", "[psubscribe * 1]")
+	s, events = wire.StartTalk(t, leader.SentinelAddr), wire.StartTalk(t, leader.SentinelAddr)
+	events.Expect("PSUBSCRIBE *", "[psubscribe * 1]")
 	next.Kill()
 	last, _ := roles(t, c, "")
 	awaitEvent(events, "+switch-master", "mymaster "+spaced(next.StandaloneAddr)+" "+spaced(last.StandaloneAddr))
 	dead := fmt.Sprintf("slave %s %s @ mymaster %s", next.StandaloneAddr, spaced(next.StandaloneAddr), spaced(last.StandaloneAddr))
 	awaitEvent(events, "+sdown", dead)
-	s.expect("SENTINEL get-master-addr-by-name mymaster", "["+spaced(last.StandaloneAddr)+"]")
+	s.Expect("SENTINEL get-master-addr-by-name mymaster", "["+spaced(last.StandaloneAddr)+"]")
 	require.NoError(t, next.Start())
 	awaitEvent(events, "-sdown", dead)
 }
@@ -67,13 +68,13 @@ func TestSentinelsNameTheLeaderAndTellOfItsChanges(t *testing.T) {
 func TestASentinelWithoutAMajorityNamesNoMaster(t *testing.T) {
 	c := harness.Start(t, harness.Config{Shards: 1, Standalone: true, Args: []string{"--sentinel-name", "cache"}})
 	leader, followers := roles(t, c, "")
-	s, events := dialAddr(t, leader.SentinelAddr), dialAddr(t, leader.SentinelAddr)
-	events.expect("PSUBSCRIBE *", "[psubscribe * 1]")
+	s, events := wire.StartTalk(t, leader.SentinelAddr), wire.StartTalk(t, leader.SentinelAddr)
+	events.Expect("PSUBSCRIBE *", "[psubscribe * 1]")
 	for _, n := range followers {
 		n.Kill()
 	}
 	awaitEvent(events, "+sdown", "master cache "+spaced(leader.StandaloneAddr))
-	s.expect("SENTINEL get-master-addr-by-name cache", "nil", "SENTINEL failover cache", "NOGOODSLAVE No suitable replica to promote")
-	assert.Regexp(t, "^NOQUORUM 1 usable", s.ask("SENTINEL ckquorum cache"))
-	assert.Contains(t, s.ask("SENTINEL master cache"), "flags s_down,o_down,master")
+	s.Expect("SENTINEL get-master-addr-by-name cache", "nil", "SENTINEL failover cache", "NOGOODSLAVE No suitable replica to promote")
+	assert.Regexp(t, "^NOQUORUM 1 usable", s.Ask("SENTINEL ckquorum cache"))
+	assert.Contains(t, s.Ask("SENTINEL master cache"), "flags s_down,o_down,master")
 }

@@ -1,0 +1,32 @@
+// Package access tests passwords and users through real processes.
+package access
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/flotilla-kv/flotilla/test/harness"
+	"github.com/flotilla-kv/flotilla/test/wire"
+)
+
+const secret = "correct-horse"
+
+// as connects to an address, and logs in if it is given a name and a password.
+func as(t *testing.T, addr string, credentials ...string) wire.Talk {
+	talk := wire.StartTalk(t, addr)
+	if len(credentials) > 0 {
+		talk.Expect("AUTH "+strings.Join(credentials, " "), "OK")
+	}
+	return talk
+}
+
+// awaitServing returns a connection to a node that no longer answers LOADING.
+func awaitServing(t *testing.T, n *harness.Node) wire.Talk {
+	require.NoError(t, harness.Await(func() error {
+		_, err := n.Do("RESET")
+		return err
+	}))
+	return as(t, n.Addr)
+}

@@ -63,7 +63,7 @@ chaos-redis: $(REDIS74_BIN)/redis-server
 lint: $(GOLANGCI_LINT)
 	go mod tidy -diff
 	$(GOLANGCI_LINT) run ./...
-	go vet -tags failpoints ./cluster
+	go vet -tags failpoints ./cmd/flotilla ./cluster/... ./failpoint
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/flotilla
 
 # Compares speed and memory with Redis 8.8. BENCH holds flags: make bench BENCH='-suite strings -rounds 5'

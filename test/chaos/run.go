@@ -168,7 +168,7 @@ func awaitAgreement(stage *faults.Stage) error {
 // save puts the failures, how to try again, and the pictures of bad histories beside the logs.
 func (o *outcome) save() (err error) {
 	text := fmt.Sprintf("go run ./test/chaos -seed %d -duration %v -faults %s -pace %v\nHistories count from %s.\n",
-		o.seed, o.duration, o.scenario.faults, o.pace, o.history.Started.Format(time.RFC3339Nano))
+		o.seed, o.duration, o.faults, o.pace, o.history.Started.Format(time.RFC3339Nano))
 	for i, failure := range o.failures {
 		text += "\n" + failure.Error() + "\n"
 		if bad, ok := errors.AsType[*linear.Failure](failure); ok {

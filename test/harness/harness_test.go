@@ -66,14 +66,14 @@ func TestReservedPortsAreNotGivenOutAgain(t *testing.T) {
 }
 
 func TestReleasedProgramHasNoFaultInjection(t *testing.T) {
-	switches := regexp.MustCompile(`FLOTILLA_(FAILPOINTS|RELAY|CLOCK_SKEW)`)
+	switches := regexp.MustCompile(`FLOTILLA_(FAILPOINTS|RELAY|CLOCK_SKEW|FAILPOINT_DISK)`)
 	found := func(path string, err error) []string {
 		require.NoError(t, err)
 		program, err := os.ReadFile(path)
 		require.NoError(t, err)
 		return switches.FindAllString(string(program), -1)
 	}
-	assert.Subset(t, found(failpointBinary()), []string{"FLOTILLA_FAILPOINTS", "FLOTILLA_RELAY", "FLOTILLA_CLOCK_SKEW"})
+	assert.Subset(t, found(failpointBinary()), []string{"FLOTILLA_FAILPOINTS", "FLOTILLA_RELAY", "FLOTILLA_CLOCK_SKEW", "FLOTILLA_FAILPOINT_DISK"})
 	assert.Empty(t, found(build("flotilla", "")))
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/flotilla-kv/flotilla/cluster/control"
@@ -75,6 +76,8 @@ type Cluster struct {
 	scripting  *scripting
 	removed    chan struct{}
 	pace       *rate.Limiter
+	backups    *semaphore.Weighted
+	sections   *semaphore.Weighted
 
 	mu        sync.Mutex          // Also held while layout is replaced.
 	movers    map[uint64]*mover   // By move.
@@ -90,6 +93,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.scripting = newScripting()
+	c.backups, c.sections = semaphore.NewWeighted(maxBackups), semaphore.NewWeighted(maxSections)
 	c.forwarding.current = map[uint32]*shard.Forwarder{}
 	setPace(c.pace, c.started.ReshardRate)
 	c.layout.Store(&Layout{State: &control.State{}})
@@ -127,6 +131,7 @@ func (c *Cluster) open() (err error) {
 	peer.HandleJSON(c.network, peer.KindFence, c.serveFence)
 	peer.HandleJSON(c.network, peer.KindFacts, c.serveFacts)
 	c.network.HandleStream(peer.StreamForward, c.serveForwarded)
+	c.network.HandleStream(peer.StreamBackup, c.serveSection)
 	peer.HandleJSON(c.network, peer.KindShortage, c.shortages.note)
 	c.network.Open(state.Cluster)
 	if c.gossip, err = c.network.StartGossip(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
@@ -108,7 +109,7 @@ func handleRaft[Request any, Pointer raftMessage[Request]](h *Host, kind peer.Ki
 
 // serveSnapshot receives a request, then the snapshot's bytes, and sends the response.
 func (h *Host) serveSnapshot(conn *net.TCPConn) {
-	stream := stallGuard{conn}
+	stream := socket.StallGuard{Conn: conn, Patience: snapshotStall}
 	call, err := peer.ReadMessage[addressed[raft.InstallSnapshotRequest]](stream)
 	g := h.group(call.To)
 	if err != nil || g == nil || call.Request == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
 
@@ -180,7 +181,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 	defer conn.Close()
 	defer context.AfterFunc(g.ctx, func() { _ = conn.Close() })()
 
-	stream := stallGuard{conn}
+	stream := socket.StallGuard{Conn: conn, Patience: snapshotStall}
 	if err := peer.WriteMessage(stream, addressed[raft.InstallSnapshotRequest]{to.Number, request}); err != nil {
 		return err
 	}
@@ -193,19 +194,6 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 		g.noteMatch(to, request.Term, request.LastLogIndex)
 	}
 	return err
-}
-
-// stallGuard fails a read or a write that makes no progress for snapshotStall.
-type stallGuard struct{ conn net.Conn }
-
-func (s stallGuard) Read(b []byte) (int, error) {
-	_ = s.conn.SetReadDeadline(time.Now().Add(snapshotStall))
-	return s.conn.Read(b)
-}
-
-func (s stallGuard) Write(b []byte) (int, error) {
-	_ = s.conn.SetWriteDeadline(time.Now().Add(snapshotStall))
-	return s.conn.Write(b)
 }
 
 // AppendEntries is the only Raft call that is frequent enough for a binary form:

@@ -48,6 +48,7 @@ const (
 	StreamFounding // The only kind that a node outside the cluster may open.
 	StreamForward  // Requests for a shard's leader.
 	StreamChanges  // The keys that change on a node, for the caches of another's clients.
+	StreamBackup   // The keys of a shard, for a backup.
 )
 
 // A frame is a header and a payload. A reply has the id of its call; id zero wants none.

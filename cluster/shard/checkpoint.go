@@ -63,3 +63,14 @@ func (s *Shard) Checkpoint(ctx context.Context, id uint64) (*fsm.State, error) {
 		}
 	}
 }
+
+// Clone returns a copy of the state that holds every write acknowledged before the call, and the
+// log's time. It returns nil unless this replica leads.
+func (s *Shard) Clone() (state *fsm.State, now int64) {
+	if s.confirm() == 0 {
+		return nil, 0
+	}
+	s.stateMu.Lock()
+	defer s.stateMu.Unlock()
+	return s.state.Clone(), s.clock.now()
+}

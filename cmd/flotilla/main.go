@@ -19,7 +19,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serverCommand(), devCommand(), clusterCommand(), dataCommand(), importCommand())
+	root.AddCommand(serverCommand(), devCommand(), clusterCommand(), backupCommand(), dataCommand(), importCommand())
 	logging.Disable() // go-redis would repeat on stderr the errors that it returns.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

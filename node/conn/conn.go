@@ -66,6 +66,7 @@ type session struct {
 	last        *spec.Command
 	transaction *transaction // Nil outside MULTI.
 	watches     watches
+	dump        dumpOptions
 	caching     bool // CLIENT CACHING has been given for the next command or transaction.
 }
 

@@ -76,6 +76,9 @@ func (c *Conn) begin([][]byte) bool {
 func (c *Conn) nestedMulti([][]byte) error { return resp.Error("ERR MULTI calls can not be nested") }
 
 func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
+	if cmd.Spec.Has(spec.NoMulti) {
+		return resp.Error("ERR Command not allowed inside a transaction")
+	}
 	t, size := c.transaction, cmd.Size()+c.transaction.scripts.Add(cmd.Script)
 	if !t.fits(size, len(cmd.Args)) {
 		return errTransactionBig

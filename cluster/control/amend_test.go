@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
@@ -36,16 +38,18 @@ func (l *ledger) amend(reports map[peer.NodeID]control.Report, texts settings.Te
 func (l *ledger) set(name, text string) bool { return l.amend(nil, settings.Texts{name: text}) }
 
 func (l *ledger) restart(id peer.NodeID, given settings.Texts) bool {
-	foreseen := l.state.SettingsFor(id, given)
+	foreseen, _ := l.state.SettingsFor(id, given)
 	changed := l.amend(map[peer.NodeID]control.Report{id: {Given: given}}, nil)
-	assert.Equal(l.t, foreseen, l.state.SettingsFor(id, given))
+	stored, _ := l.state.SettingsFor(id, given)
+	assert.Equal(l.t, foreseen, stored)
 	return changed
 }
 
 // values returns what each node has in force.
 func (l *ledger) values(name string) (texts []string) {
 	for _, node := range l.state.Nodes {
-		values := settings.Defaults().With(node.Given).With(l.state.SettingsFor(node.ID, node.Given))
+		changed, _ := l.state.SettingsFor(node.ID, node.Given)
+		values := settings.Defaults().With(node.Given).With(changed)
 		texts = append(texts, settings.Find(name).Get(values))
 	}
 	return texts
@@ -93,4 +97,23 @@ func TestAnEditThatWasWaitingDoesNotUndoALaterAmendment(t *testing.T) {
 	l.amend(map[peer.NodeID]control.Report{"a": {Given: edited}}, settings.Texts{"timeout": "2"})
 	assert.False(t, l.restart("a", edited))
 	assert.Equal(t, []string{"2", "2"}, l.values("timeout"))
+}
+
+func TestTheLastPasswordStaysWhileANodeIsOpenToTheNetwork(t *testing.T) {
+	exposed := control.Node{ID: "a", Addr: "a:1", Ports: control.Ports{Exposed: true}}
+	state := control.Found("c", 1, []control.Node{exposed}, 1, 1)
+	amend := func(a control.Amendment) error {
+		next, err := control.Amend(state, &control.Observed{}, a)
+		state = cmp.Or(next, state)
+		return err
+	}
+	edit := func(name string, rules ...string) error {
+		return amend(control.Amendment{Users: []acl.Edit{acl.NewEdit(name, rules...)}})
+	}
+	require.NoError(t, edit("default", ">secret"))
+	assert.ErrorContains(t, amend(control.Amendment{Settings: settings.Texts{settings.RequirePass: ""}}), "must have a password")
+	assert.ErrorContains(t, edit("default", "nopass"), "must have a password")
+	require.NoError(t, edit("app", "on", ">secret"))
+	require.NoError(t, edit("default", "off", "nopass"))
+	assert.ErrorContains(t, edit("app", "nopass"), "must have a password")
 }

@@ -34,15 +34,15 @@ type marker struct {
 	sound     int64 // No step from this one on has failed.
 }
 
-// inDB makes db the request's database until the result is called.
-func inDB(c *Ctx, db uint8) (restore func()) {
+// inFirstDB makes 0 the request's database until the result is called.
+func inFirstDB(c *Ctx) (restore func()) {
 	current := c.Keys.DB
-	c.Keys.DB = db
+	c.Keys.DB = 0
 	return func() { c.Keys.DB = current }
 }
 
 func loadMarker(c *Ctx, key []byte) marker {
-	defer inDB(c, 0)()
+	defer inFirstDB(c)()
 	it, _ := c.Keys.Get(key)
 	r := codec.NewReader(it.Packed)
 	if m := (marker{run: r.Int(), next: r.Int(), sound: r.Int()}); r.Err() == nil {
@@ -52,7 +52,7 @@ func loadMarker(c *Ctx, key []byte) marker {
 }
 
 func (m marker) save(c *Ctx, key []byte) {
-	defer inDB(c, 0)()
+	defer inFirstDB(c)()
 	var w codec.Writer
 	w.Int(m.run)
 	w.Int(m.next)
@@ -127,7 +127,7 @@ func followHandler(slot uint16, args [][]byte) (Handler, error) {
 
 // eachKeyOfSlot calls change, in every database, for the keys of a slot that pick picks.
 func eachKeyOfSlot(c *Ctx, slot uint16, pick func(*keyspace.Item) bool, change func(key []byte)) {
-	defer inDB(c, 0)()
+	defer inFirstDB(c)()
 	for ; c.Keys.DB < keyspace.Databases; c.Keys.DB++ {
 		var picked [][]byte
 		c.spend(c.Keys.SlotLen(slot), databaseKeySteps)
@@ -153,7 +153,7 @@ func followEnd(c *Ctx, args [][]byte) error {
 	if loadMarker(c, args[2]).run > run {
 		return errFollowLost
 	}
-	defer inDB(c, 0)()
+	defer inFirstDB(c)()
 	c.Keys.Delete(args[2], noEvent)
 	mayBeHeld := func(it *keyspace.Item) bool { return it.ExpireAt > int64(dump.KeyHold) || it.Type() == value.TypeHash }
 	eachKeyOfSlot(c, slots.Of(args[2]), mayBeHeld, func(key []byte) { releaseDeadlines(c, key) })

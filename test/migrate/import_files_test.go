@@ -80,6 +80,7 @@ func TestARefusedImportChangesNothing(t *testing.T) {
 	cut := fmt.Sprintf("cut a copy to %d bytes", len(complete))
 	d.refuses(cut, tempFileWith(t, complete+"*2\r\n$4\r\nINCR\r\n$1"))
 	d.refuses(cut, tempFileWith(t, complete+encodeScript("MULTI\nINCR a")))
+	d.refuses("truncated AOF", tempFileWith(t, whole+"*2\r\n$4\r\nINCR\r\n$20\r\n\xff12345678"))
 	d.refuses("JSON.SET", tempFileWith(t, complete+encodeScript("JSON.SET a . 1")))
 
 	d.do("SET", "key7", "mine")
@@ -152,6 +153,35 @@ func TestAnAOFIsAppliedOnce(t *testing.T) {
 		requireSameContents(t, redis.contents(), d.contents())
 		require.Equal(t, "hi", string(d.do("FCALL", "hello", "0").Text))
 	}
+}
+
+func TestAnImportOutlastsAFailover(t *testing.T) {
+	const keys = 150_000
+	d := startDestination(t, 3)
+	log := filepath.Join(t.TempDir(), "log")
+	process, err := harness.Spawn(log, d.importArgs(rdbOfStrings(t, 0, keys, "value"))...)
+	require.NoError(t, err)
+	d.awaitInfo("keyspace", "db0")
+	d.cluster.Nodes[1].Kill()
+	require.NoError(t, process.Wait(2*harness.Patience), textOfFile(t, log))
+	require.NoError(t, d.cluster.Nodes[1].Start())
+	require.NoError(t, d.cluster.WaitSettled())
+	require.EqualValues(t, keys, d.do("DBSIZE").Int())
+}
+
+func TestSettingsAndUsersAreRestoredOnlyOnRequest(t *testing.T) {
+	d := startDestination(t, 1)
+	dump := rdbWith(t, func(w *rdb.Writer) {
+		w.Aux("flotilla-settings", []byte(`{"hash-max-listpack-entries":"7"}`))
+		w.Aux("flotilla-user", []byte("reader on nopass ~cache:* resetchannels -@all +get (~other:* resetchannels -@all +set)"))
+	})
+	setting := func() string { return textsOf(d.do("CONFIG", "GET", "hash-max-listpack-entries"))[1] }
+	d.imports(dump)
+	require.NotEqual(t, "7", setting())
+	require.NotContains(t, textsOf(d.do("ACL", "USERS")), "reader")
+	d.imports("--settings", "--users", dump)
+	require.Equal(t, "7", setting())
+	require.Subset(t, textsOf(d.do("ACL", "GETUSER", "reader")), []string{"~cache:*", "~other:*"})
 }
 
 func TestRedisCLIPipesIntoTheStandalonePort(t *testing.T) {

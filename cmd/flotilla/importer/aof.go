@@ -95,7 +95,7 @@ func readManifest(path string) ([]string, error) {
 			rest = line[len("file ")+len(quoted):]
 		}
 		_, kind, _ := strings.Cut(rest, " type ")
-		if !isFile || kind == "" || !strings.Contains("bih", kind[:1]) || name != filepath.Base(name) {
+		if !isFile || kind == "" || !strings.ContainsAny(kind[:1], "bih") || name != filepath.Base(name) {
 			return nil, fmt.Errorf("%s: the line %.200q is malformed", path, line)
 		}
 		if kind[0] == 'h' { // A rewrite has made it history.
@@ -133,10 +133,23 @@ func (im *Import) isRDB(ctx context.Context, path string) (bool, error) {
 	if startsWithCommands(src) {
 		return false, nil
 	}
+	if endsAsRDB(file) {
+		return true, nil
+	}
 	if _, err := eachRecord(src, func(*rdb.Reader, *rdb.Record) error { return nil }); err != nil {
 		return false, fmt.Errorf("%s: %w", path, err)
 	}
 	return !startsWithCommands(src), nil
+}
+
+// endsAsRDB spares nearly every RDB file a pass. An AOF that is not truncated never ends so.
+func endsAsRDB(file *os.File) bool {
+	var trailer [9]byte // The last opcode, and the checksum.
+	stat, err := file.Stat()
+	if err == nil {
+		_, err = file.ReadAt(trailer[:], stat.Size()-int64(len(trailer)))
+	}
+	return err == nil && trailer[0] == 0xff && trailer[8] != '\n'
 }
 
 func (im *Import) replayFile(ctx context.Context, r *replay, path string) error {

@@ -170,12 +170,11 @@ func codeOf(err error) string {
 
 // passing reports whether a later try may get past err.
 func passing(err error) bool {
-	switch codeOf(err) {
-	case "", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "UNCERTAIN", "NOMASTERLINK", "BUSY":
-		return err != nil
-	}
-	return false
+	return err != nil && slices.Contains(passingCodes, codeOf(err))
 }
+
+// The empty code is that of a connection's failure.
+var passingCodes = []string{"", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "UNCERTAIN", "NOMASTERLINK", "BUSY"}
 
 func words(args ...string) [][]byte {
 	converted := make([][]byte, len(args))

@@ -143,13 +143,14 @@ func (im *Import) loadKeys(ctx context.Context, inputs []input, summary *Summary
 	var present int64
 	handle := func(reply resp.Value) error {
 		err := errorIn(reply)
-		if err != nil && codeOf(err) == "BUSYKEY" {
+		if reply.Null || err != nil && codeOf(err) == "BUSYKEY" {
 			present++
 			return nil
 		}
 		return err
 	}
 	loader := dump.Loader{ID: rand.Text(), Replace: im.Replace}
+	var set setter
 	now := time.Now().UnixMilli()
 	err := im.scan(ctx, Loading, inputs, func(r *rdb.Reader, key *rdb.Record) error {
 		if key.Kind != rdb.KeyRecord {
@@ -160,6 +161,9 @@ func (im *Import) loadKeys(ctx context.Context, inputs []input, summary *Summary
 			return nil
 		}
 		summary.Keys++
+		if key.Small && key.Form == rdb.String && key.Idle < 0 && key.Freq < 0 {
+			return p.add(ctx, uint8(key.DB), key.Name, handle, set.command(r, key, im.Replace))
+		}
 		return loader.Commands(r, key, func(args [][]byte) error {
 			if !key.Small && string(args[1]) == "ENDLOAD" {
 				if err := p.flush(ctx); err != nil {
@@ -176,6 +180,30 @@ func (im *Import) loadKeys(ctx context.Context, inputs []input, summary *Summary
 		summary.Keys, summary.Present = summary.Keys-present, present
 	}
 	return err
+}
+
+// A setter makes the SET for a small string, which costs the server far less than a RESTORE.
+type setter struct {
+	args  [][]byte
+	value []byte
+}
+
+var wordSet, wordNX, wordPXAT = []byte("SET"), []byte("NX"), []byte("PXAT")
+
+// command returns arguments that are valid until the next call.
+func (s *setter) command(r *rdb.Reader, key *rdb.Record, replace bool) [][]byte {
+	s.value = s.value[:0]
+	_ = r.Parts(func(p *rdb.Part) error { // A small value has been read once already.
+		s.value = append(s.value, p.Value...)
+		return nil
+	})
+	if s.args = append(s.args[:0], wordSet, key.Name, s.value); !replace {
+		s.args = append(s.args, wordNX)
+	}
+	if key.ExpireAt != 0 {
+		s.args = append(s.args, wordPXAT, digits(key.ExpireAt))
+	}
+	return s.args
 }
 
 func expired(key *rdb.Record, now int64) bool { return key.ExpireAt != 0 && key.ExpireAt < now }
@@ -213,7 +241,8 @@ func (im *Import) scanFile(ctx context.Context, in input, visit visitor) error {
 		return err
 	}
 	defer file.Close()
-	_, err = eachRecord(im.metered(ctx, file), func(r *rdb.Reader, record *rdb.Record) error {
+	src := im.metered(ctx, file)
+	_, err = eachRecord(src, func(r *rdb.Reader, record *rdb.Record) error {
 		if record.Kind == rdb.KeyRecord {
 			if in.only != nil && !in.only.Has(slots.Of(record.Name)) {
 				return nil
@@ -222,6 +251,9 @@ func (im *Import) scanFile(ctx context.Context, in input, visit visitor) error {
 		}
 		return visit(r, record)
 	})
+	if err == nil && startsWithCommands(src) {
+		err = errors.New("the file is a truncated AOF. To go on without its last command, run `redis-check-aof --fix` on a copy")
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}

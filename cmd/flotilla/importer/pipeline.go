@@ -127,14 +127,7 @@ type trip struct {
 func (p *pipeline) deliver(ctx context.Context) error {
 	advanced := time.Now()
 	for pending := p.flying.requests; len(pending) > 0; {
-		trips := map[string]*trip{}
-		for _, r := range pending {
-			addr := p.leaders[r.slot]
-			if trips[addr] == nil {
-				trips[addr] = &trip{addr: addr, conn: p.conns[addr], moved: map[uint16]string{}}
-			}
-			trips[addr].requests = append(trips[addr].requests, r)
-		}
+		trips := p.plan(pending)
 		var travelling sync.WaitGroup
 		for _, t := range trips {
 			travelling.Go(func() { p.travel(ctx, t) })
@@ -168,6 +161,20 @@ func (p *pipeline) deliver(ctx context.Context) error {
 		pending = again
 	}
 	return nil
+}
+
+func (p *pipeline) plan(requests []request) map[string]*trip {
+	trips := map[string]*trip{}
+	for _, r := range requests {
+		addr := p.leaders[r.slot]
+		t := trips[addr]
+		if t == nil {
+			t = &trip{addr: addr, conn: p.conns[addr], moved: map[uint16]string{}, requests: make([]request, 0, len(requests)/len(p.nodes))}
+			trips[addr] = t
+		}
+		t.requests = append(t.requests, r)
+	}
+	return trips
 }
 
 // learn notes where slots have gone. Those of a node that fails are tried on the next, which

@@ -31,10 +31,11 @@ type migration struct {
 	log     string
 }
 
+// follow returns once the snapshots have been loaded. A --from in args overrides source.
 func (d destination) follow(source *session, args ...string) migration {
 	m := migration{destination: d, log: filepath.Join(d.t.TempDir(), "log")}
 	var err error
-	m.process, err = harness.Spawn(m.log, d.importArgs(append(args, "--follow", "--from", "redis://"+source.addr)...)...)
+	m.process, err = harness.Spawn(m.log, d.importArgs(append([]string{"--follow", "--from", "redis://" + source.addr}, args...)...)...)
 	require.NoError(d.t, err)
 	d.t.Cleanup(m.process.Kill)
 	m.awaitOutput("following")
@@ -81,7 +82,8 @@ func TestARunningRedisIsCopiedFromDiskOrFromMemory(t *testing.T) {
 func TestFollowingTakesCommandsThatCannotBeReplayed(t *testing.T) {
 	source := startRedisSession(t, oracle.Redis88)
 	source.fillEveryType(true)
-	m := startDestination(t, 1).follow(source)
+	source.run("ACL SETUSER mover on >secret ~* +psync +replconf +info +select +multi +exec +time +dump +pttl +pexpiretime +command|getkeys")
+	m := startDestination(t, 1).follow(source, "--from", "redis://mover:secret@"+source.addr)
 	source.run("SELECT 15\nFLUSHDB\nSELECT 0" + acrossSlots + `
 		RENAME list:large list:moved
 		HSETEX timed EX 100000 FIELDS 1 c 3

@@ -29,16 +29,18 @@ func TestDumpsOfEveryReleaseGoInAndComeBackOut(t *testing.T) {
 			require.Equal(t, "hi", string(d.do("FCALL", "hello", "0").Text))
 			require.Contains(t, d.imports(dump), "Imported 0 keys")
 
-			back := startRedisSession(t, oracle.Redis74)
-			for name := range want {
-				db, key, _ := strings.Cut(name, "/")
-				d.do("SELECT", db)
-				back.do("SELECT", db)
-				back.do("RESTORE", key, fmt.Sprint(max(d.do("PEXPIRETIME", key).Int(), 0)), string(d.do("DUMP", key).Text), "ABSTTL")
-			}
+			back := redisWith(t, d.backUp())
+			require.Equal(t, "hi", string(back.do("FCALL", "hello", "0").Text))
 			requireSameContents(t, want, back.contents())
 		})
 	}
+}
+
+// backUp returns the path of a new backup, which is a dump.rdb in a folder of its own.
+func (d destination) backUp() string {
+	path := backupPath(d.t)
+	require.NoError(d.t, backUp(path, d.cluster.Nodes[0].Addr))
+	return path
 }
 
 // rdbWith returns the path of a file that write has filled.
@@ -169,14 +171,20 @@ func TestAnImportOutlastsAFailover(t *testing.T) {
 	require.EqualValues(t, keys, d.do("DBSIZE").Int())
 }
 
-func TestSettingsAndUsersAreRestoredOnlyOnRequest(t *testing.T) {
-	d := startDestination(t, 1)
-	dump := rdbWith(t, func(w *rdb.Writer) {
-		w.Aux("flotilla-settings", []byte(`{"hash-max-listpack-entries":"7"}`))
-		w.Aux("flotilla-user", []byte("reader on nopass ~cache:* resetchannels -@all +get (~other:* resetchannels -@all +set)"))
-	})
+func TestABackupRestoresBloomFiltersAndOnRequestSettingsAndUsers(t *testing.T) {
+	old, d := startDestination(t, 1), startDestination(t, 1)
+	old.run(`
+		BF.ADD small item
+		BF.RESERVE large 0.001 2000000
+		BF.ADD large item
+		CONFIG SET hash-max-listpack-entries 7
+		ACL SETUSER reader on nopass ~cache:* +get (~other:* +set)`)
+	dump := old.backUp()
 	setting := func() string { return textsOf(d.do("CONFIG", "GET", "hash-max-listpack-entries"))[1] }
 	d.imports(dump)
+	for _, filter := range []string{"small", "large"} {
+		require.Equal(t, []string{"1", "0"}, textsOf(d.do("BF.MEXISTS", filter, "item", "absent")))
+	}
 	require.NotEqual(t, "7", setting())
 	require.NotContains(t, textsOf(d.do("ACL", "USERS")), "reader")
 	d.imports("--settings", "--users", dump)

@@ -97,7 +97,8 @@ func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
 		t.addKeys(request)
 		t.mixed = t.mixed || cmd.Spec.Scope != spec.ScopeSlot
 		t.size, t.args = t.size+size, t.args+len(cmd.Args)
-		t.cmds = append(t.cmds, fsm.Cmd{Spec: cmd.Spec, Args: fsm.CloneArgs(cmd.Args), Script: cmd.Script, DB: t.db})
+		cmd.Args, cmd.DB = fsm.CloneArgs(cmd.Args), t.db
+		t.cmds = append(t.cmds, cmd)
 	}
 	c.pipeline.AddReply(replyQueued)
 	return nil

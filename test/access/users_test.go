@@ -89,6 +89,12 @@ func TestRulesHoldOnEveryPath(t *testing.T) {
 	admin.Expect("GET other:1", "theirs")
 	assert.Contains(t, admin.Ask("FLOTILLA CHECK"), `"ok":true`)
 
+	t.Run("a script in a transaction keeps to its user's rules", func(t *testing.T) {
+		for _, keys := range []string{"0", "1 app:1"} {
+			app.Expect("MULTI", "OK", "GET app:1", "QUEUED", `EVAL "return redis.call('get','other:1')" `+keys, "QUEUED")
+			assert.Regexp(t, `^\[mine ERR ACL failure in script: `, app.Ask("EXEC"))
+		}
+	})
 	t.Run("a change reaches transactions, waiters and subscribers", func(t *testing.T) {
 		waiter, subscriber := as(t, follower.StandaloneAddr, "app", "pw"), as(t, follower.Addr, "app", "pw")
 		waiter.Say("BLPOP app:queue 0")

@@ -106,6 +106,10 @@ func (s *Selector) check(command *spec.Command, args [][]byte) Denial {
 	switch command.Name {
 	case "sort", "sort_ro":
 		return s.checkSort(args)
+	case "flotilla|load", "flotilla|endload", "flotilla|apply", "flotilla|endapply":
+		if !s.allowsEveryKey(read | write) { // They change keys that they do not name.
+			return Denial{Reason: NoKey, Object: "*"}
+		}
 	case "publish", "spublish":
 		channels = args[1:min(2, len(args))]
 	case "subscribe", "ssubscribe", "psubscribe":
@@ -121,7 +125,7 @@ func (s *Selector) check(command *spec.Command, args [][]byte) Denial {
 
 // checkSort allows patterns that form keys only if the selector may read every key.
 func (s *Selector) checkSort(args [][]byte) Denial {
-	if s.allKeys || slices.ContainsFunc(s.keys, func(k keyPattern) bool { return k.access&read != 0 && string(k.pattern) == "*" }) {
+	if s.allowsEveryKey(read) {
 		return Denial{}
 	}
 	for i := 2; i+1 < len(args); i++ {
@@ -147,6 +151,10 @@ func accessOf(flags spec.KeyFlag) (ways access) {
 
 func (s *Selector) allowsKey(key []byte, ways access) bool {
 	return s.allKeys || slices.ContainsFunc(s.keys, func(k keyPattern) bool { return k.access&ways == ways && matches(k.pattern, key) })
+}
+
+func (s *Selector) allowsEveryKey(ways access) bool {
+	return s.allKeys || slices.ContainsFunc(s.keys, func(k keyPattern) bool { return k.access&ways == ways && string(k.pattern) == "*" })
 }
 
 // allowsChannel allows a pattern only if it is one of the selector's, letter for letter.

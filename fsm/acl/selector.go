@@ -142,7 +142,7 @@ func (s *Selector) changeCommands(rule string) error {
 		for _, sub := range command.Subcommands {
 			s.set(sub, allow)
 		}
-	case spec.Lacks(name): // Rules that were written for Redis still load.
+	case spec.Lacks(name) && !hasSpace(name): // Rules that were written for Redis still load.
 	case !allow || last < 0:
 		return errUnknown
 	default:

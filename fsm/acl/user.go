@@ -102,9 +102,7 @@ func (u *User) With(rules []string) (*User, error) {
 	}
 	root := &changed.Selectors[0]
 	changed.unlimited = root.allKeys && root.allChannels && !slices.Contains(root.allowed, false)
-	if changed.permissions = changed.describePermissions(); len(changed.String()) > MaxUserBytes {
-		return nil, errUserTooBig
-	}
+	changed.permissions = changed.describePermissions()
 	return &changed, nil
 }
 

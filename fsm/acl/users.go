@@ -107,6 +107,8 @@ func (users Users) With(edits ...Edit) (_ Users, err error) {
 			delete(changed, name)
 		} else if changed[name], err = changed.Get(name).With(rules); err != nil {
 			return nil, err
+		} else if len(changed[name].String()) > MaxUserBytes { // Not in Parse, which must take all that was ever allowed.
+			return nil, errUserTooBig
 		} else if again, err := Parse(changed[name].String()); err != nil || again.String() != changed[name].String() {
 			return nil, errAmbiguous
 		}

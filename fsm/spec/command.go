@@ -94,6 +94,8 @@ func build(families ...family) []*Command {
 		}
 		if c.Categories |= impliedCategories(c.Flags); c.RunsScript() {
 			c.Categories &^= CatRead // Allowing a user to read must not allow scripts.
+		} else if c.Has(Admin) {
+			c.Categories &^= CatWrite // Nor must allowing one to write allow imports.
 		}
 		all = append(all, c)
 	}

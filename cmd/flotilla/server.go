@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/flotilla-kv/flotilla/node"
 	"github.com/flotilla-kv/flotilla/node/settings"
@@ -49,6 +52,7 @@ func serverCommand() *cobra.Command {
 			flag.Hidden = name != s.Name || s.Scope == settings.Constant
 		}
 	}
+	cmd.SetFlagErrorFunc(withoutSecret)
 	flags.BoolVar(&tethered, "tethered", false, "stop when standard input closes")
 	_ = flags.MarkHidden("tethered") // It is how the nodes of `flotilla dev` avoid outliving it.
 	return cmd
@@ -68,6 +72,16 @@ func configOf(args []string, flagged settings.Texts) (node.Config, error) {
 	maps.Copy(cfg.Given, secrets)
 	maps.Copy(cfg.Given, flagged)
 	return cfg, err
+}
+
+// withoutSecret keeps a secret out of the error about its flag, which may end up in a log.
+func withoutSecret(_ *cobra.Command, err error) error {
+	if invalid, is := errors.AsType[*pflag.InvalidValueError](err); is {
+		if f, is := invalid.GetFlag().Value.(settingFlag); is && f.setting.Secret {
+			return fmt.Errorf("--%s: %w", f.setting.Name, invalid.Unwrap())
+		}
+	}
+	return err
 }
 
 // A settingFlag adds what it is given to texts.

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
 
@@ -144,7 +145,7 @@ func (f *File) take(name string, args []string) (err error) {
 	s, text := byName[name], strings.Join(args, " ")
 	switch {
 	case s == nil && !KnownToRedis(name):
-		name = name[:min(len(name), maxNameBytes)]
+		name, _, _ = strings.Cut(name[:min(len(name), maxNameBytes)], "=")
 		return fmt.Errorf("there is no setting %q; the nearest is %q", name, nearestName(name))
 	case len(args) == 0:
 		err = errors.New("it needs a value")
@@ -159,8 +160,8 @@ func (f *File) take(name string, args []string) (err error) {
 		}
 	case name == "bind":
 		err = cmp.Or(wantNoComment(args), f.bind(s, args))
-	case s.hasLines: // A password's hash starts as a comment does.
-		err = f.Given.Add(s, text)
+	case name == User: // A password's hash starts as a comment does, and a password may hold a space.
+		err = f.Given.Add(s, strings.Join(append(args[:1:1], acl.HashPasswords(args[1:])...), " "))
 	case s.isList:
 		err = cmp.Or(wantNoComment(args), f.Given.Add(s, text))
 	default:

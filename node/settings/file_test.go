@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/flotilla-kv/flotilla/fsm/acl"
 )
 
 func write(t *testing.T, dir, name, text string) string {
@@ -41,6 +43,14 @@ func TestLinesReadAsInRedis(t *testing.T) {
 	}
 }
 
+func TestAQuotedPasswordMayHoldASpace(t *testing.T) {
+	f, err := read(t, `user a on ">two words" "(+get ~k)"`)
+	require.NoError(t, err)
+	user, err := acl.Parse(f.Given[User])
+	require.NoError(t, err)
+	assert.True(t, user.Accepts("two words"))
+}
+
 func TestDirectivesWithoutEffectAreListedOnce(t *testing.T) {
 	f, err := read(t, "hz 10\nHZ 20\nappendonly no\nbind 127.0.0.1 -::1\ncluster-enabled no\ncluster-enabled YES\nsearch-timeout 5")
 	require.NoError(t, err)
@@ -62,6 +72,8 @@ func TestABadLineIsNamedWithItsCause(t *testing.T) {
 		`dir "open`:                   "a quote is not closed",
 		"include /no/such/file":       "/no/such/file",
 		`rename-command hunter2 ""`:   "guards access",
+		"user a on hunter2":           "the user a: Syntax error",
+		"requirepass=hunter2":         `the nearest is "requirepass"`,
 		"masterauth hunter2":          "guards access",
 		"REPLICAOF 127.0.0.1 1":       "sets up replication",
 		"unixsocket /run/hunter2":     "guards access",

@@ -55,6 +55,15 @@ func UserLines(text string) []string {
 	return slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return line == "" })
 }
 
+// withoutRule gives the reason alone, as a bad rule may be a password that has lost its ">".
+func withoutRule(err error) string {
+	text := err.Error()
+	if i := strings.LastIndex(text, "': "); i >= 0 {
+		return text[i+len("': "):]
+	}
+	return strings.TrimPrefix(text, "ERR ")
+}
+
 // userList is for a user on each line. It keeps only hashes of their passwords.
 func userList(field func(*Values) *[]string) kind {
 	k := newKind("name and rules", "", field, func(text string) (lines []string, err error) {
@@ -67,7 +76,7 @@ func userList(field func(*Values) *[]string) kind {
 			if users[name] != nil {
 				return nil, errors.New("the user " + name + " is given twice")
 			} else if users, err = users.With(acl.NewEdit(name, strings.Split(rules, " ")...)); err != nil {
-				return nil, errors.New(strings.TrimPrefix(err.Error(), "ERR "))
+				return nil, errors.New("the user " + name + ": " + withoutRule(err))
 			}
 			lines = append(lines, users[name].String())
 		}

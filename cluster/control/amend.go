@@ -83,6 +83,7 @@ func (s *State) followEdits(node *Node, given settings.Texts) {
 			node.setOwn(name, has)
 		case has:
 			_ = s.set(name, text)
+		case name == settings.RequirePass: // One start without the variable must not open the whole cluster.
 		case s.Settings[name] == was:
 			// The default is recorded, or a new node with an old file would bring the line back.
 			_ = s.set(name, setting.Get(settings.Defaults()))

@@ -117,3 +117,18 @@ func TestTheLastPasswordStaysWhileANodeIsOpenToTheNetwork(t *testing.T) {
 	require.NoError(t, edit("default", "off", "nopass"))
 	assert.ErrorContains(t, edit("app", "nopass"), "must have a password")
 }
+
+func TestAStartWithoutThePasswordDoesNotRemoveIt(t *testing.T) {
+	given := settings.Texts{settings.RequirePass: settings.HashPrefix + acl.Hash("secret")}
+	l := newLedger(t, given, given)
+	isOpen := func() bool {
+		users, err := l.state.Users.Load()
+		require.NoError(t, err)
+		_, open := users.Open()
+		return open
+	}
+	l.restart("a", settings.Texts{})
+	assert.False(t, isOpen())
+	l.restart("a", settings.Texts{settings.RequirePass: ""})
+	assert.True(t, isOpen())
+}

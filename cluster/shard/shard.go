@@ -211,6 +211,9 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 		if needsLog = result.Fate == fsm.NeedsLog; !needsLog {
 			b.Results, notices = append(b.Results, result), append(notices, b.reader.Notices()...)
 		}
+		if result.Fate == fsm.WrongSlot && b.Requests[i].Spans { // What follows must not overtake it.
+			break
+		}
 	}
 	s.stateMu.RUnlock()
 	s.announceReads(notices)

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/catalog"
@@ -243,7 +242,7 @@ func (c *Cluster) withSection(request sectionRequest, use func(keys *keyspace.Ke
 	return use(state.Keys(), request.Slots.Without(request.Slots.Without(state.Owned())), now)
 }
 
-func (c *Cluster) serveSection(conn *net.TCPConn) {
+func (c *Cluster) serveSection(conn *socket.Conn) {
 	request, err := peer.ReadMessage[sectionRequest](socket.StallGuard{Conn: conn, Patience: sectionSilence})
 	if err != nil || !request.Slots.Valid() {
 		return

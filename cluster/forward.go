@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"math/rand/v2"
-	"net"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 const (
@@ -152,7 +152,7 @@ func (c *Cluster) dialLeader(route *Route, leader peer.Leader, session shard.Ses
 	return line
 }
 
-func (c *Cluster) serveForwarded(conn *net.TCPConn) {
+func (c *Cluster) serveForwarded(conn *socket.Conn) {
 	_ = conn.SetReadDeadline(time.Now().Add(welcomeTimeout))
 	h, err := peer.ReadMessage[hello](conn)
 	route := c.Layout().Route(h.Shard)

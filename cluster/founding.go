@@ -15,6 +15,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -248,7 +249,7 @@ func (c *Cluster) greet(ctx context.Context, addr string, k knock) (greeting, er
 	return peer.ReadMessage[greeting](conn)
 }
 
-func (c *Cluster) serveKnock(conn *net.TCPConn) {
+func (c *Cluster) serveKnock(conn *socket.Conn) {
 	_ = conn.SetDeadline(time.Now().Add(greetTimeout))
 	k, err := peer.ReadMessage[knock](conn)
 	if err != nil {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -34,7 +35,12 @@ func (cfg Config) values() (*settings.Values, error) {
 	values := settings.Defaults()
 	values.MaxMemory = DefaultMaxMemory()
 	values = values.With(cfg.Given)
-	return values, complete(values)
+	if err := choosePort(values, cfg.Given); err != nil {
+		return nil, err
+	} else if err := complete(values); err != nil {
+		return nil, err
+	}
+	return values, cmp.Or(pinLocalhost(values), checkSecret(values, cfg.Given))
 }
 
 // complete checks what the table cannot, and fills in what follows from it.

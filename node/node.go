@@ -71,6 +71,16 @@ func Run(ctx context.Context, cfg Config) error {
 
 func run(ctx context.Context, current *settings.Current, node Config, log *slog.Logger, failed func(error)) error {
 	cfg := current.Load()
+	keys, err := peer.DeriveKeys(cfg.ClusterSecret)
+	if err != nil {
+		return err
+	}
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	secure, err := clientTLS(watching, cfg, log)
+	if err != nil {
+		return err
+	}
 	folder, err := openFolder(cfg.Dir, node.Damage != "", log)
 	if err != nil {
 		return err
@@ -79,7 +89,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	defer writePIDFile(cfg, log)()
 
 	bind := net.JoinHostPort(cfg.Bind, strconv.Itoa(cfg.Port))
-	network, err := peer.Listen(peer.NodeID(folder.Node()), bind, cfg.Announce, log)
+	network, err := peer.Listen(peer.NodeID(folder.Node()), bind, cfg.Announce, keys, log)
 	if err != nil {
 		return err
 	}
@@ -93,7 +103,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	tasks.Go(func() { messages.Run(background) })
 	tasks.Go(func() { paceCollector(background) })
 
-	clients, err := conn.Listen(messages, current, log)
+	clients, err := conn.Listen(messages, current, secure, log)
 	if err != nil {
 		return err
 	}

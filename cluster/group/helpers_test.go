@@ -114,7 +114,7 @@ func listen(t *testing.T, id peer.NodeID) (network *peer.Network) {
 			return false
 		}
 		addr := fmt.Sprint("127.0.0.1:", probe.Addr().(*net.TCPAddr).Port-peer.PortOffset)
-		network, err = peer.Listen(id, addr, addr, quiet)
+		network, err = peer.Listen(id, addr, addr, nil, quiet)
 		return err == nil
 	})
 	network.Open(t.Name())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"sync"
 	"sync/atomic"
 
@@ -108,7 +107,7 @@ func handleRaft[Request any, Pointer raftMessage[Request]](h *Host, kind peer.Ki
 }
 
 // serveSnapshot receives a request, then the snapshot's bytes, and sends the response.
-func (h *Host) serveSnapshot(conn *net.TCPConn) {
+func (h *Host) serveSnapshot(conn *socket.Conn) {
 	stream := socket.StallGuard{Conn: conn, Patience: snapshotStall}
 	call, err := peer.ReadMessage[addressed[raft.InstallSnapshotRequest]](stream)
 	g := h.group(call.To)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"slices"
 	"time"
 
@@ -168,7 +167,7 @@ func callRaft[Request, Response any](ctx context.Context, t *transport, to Membe
 
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
 	g, to := t.group, memberOf(id)
-	var conn *net.TCPConn
+	var conn *socket.Conn
 	err := t.persist(to, request.Term, func() (err error) {
 		if _, err = g.poll(g.ctx, to); err == nil {
 			conn, err = g.host.network.Link(to.Node).Dial(g.ctx, peer.StreamSnapshot)

@@ -3,10 +3,8 @@ package outbox
 
 import (
 	"errors"
-	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/socket"
@@ -19,8 +17,7 @@ const chunkBytes = 256 << 10
 // costs no hand-off between goroutines. The rest is queued for a goroutine that lives only
 // until it has caught up. Senders keep the queue within their own limits.
 type Outbox struct {
-	conn  *net.TCPConn
-	raw   syscall.RawConn
+	conn  *socket.Conn
 	stall time.Duration
 	total *atomic.Int64
 
@@ -33,14 +30,15 @@ type Outbox struct {
 	// The argument and result of writeNow, kept here so that sending allocates nothing.
 	unsent   []byte
 	writeNow func(fd uintptr) bool
+	put      func(sealed []byte) error
 }
 
 // New returns an outbox that closes conn if the reader accepts nothing for the time stall,
 // which may be zero for no limit. It keeps the size of its queue added to total.
-func New(conn *net.TCPConn, stall time.Duration, total *atomic.Int64) *Outbox {
+func New(conn *socket.Conn, stall time.Duration, total *atomic.Int64) *Outbox {
 	o := &Outbox{conn: conn, stall: stall, total: total}
 	o.progress.L = &o.mu
-	o.raw, o.err = conn.SyscallConn()
+	o.put = o.writeOrQueue
 	o.writeNow = func(fd uintptr) bool {
 		// Any error shows again, and is handled, when the queue is written.
 		if n, err := socket.TryWrite(fd, o.unsent); err == nil {
@@ -55,14 +53,34 @@ func New(conn *net.TCPConn, stall time.Duration, total *atomic.Int64) *Outbox {
 func (o *Outbox) Send(b []byte) (queued int, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	idle := o.queued == 0
-	if idle && o.err == nil && len(b) > 0 {
-		o.unsent = b
-		o.err = o.raw.Write(o.writeNow)
-		b, o.unsent = o.unsent, nil
+	if o.err == nil && len(b) > 0 {
+		o.err = o.conn.Seal(b, o.put)
 	}
-	if o.err != nil || len(b) == 0 {
-		return o.queued, o.err
+	return o.queued, o.err
+}
+
+// Finish tells the reader that nothing follows, if TLS has it so, and waits until all is written.
+func (o *Outbox) Finish() {
+	o.mu.Lock()
+	if o.err == nil {
+		o.err = o.conn.SealEnd(o.put)
+	}
+	o.mu.Unlock()
+	_ = o.Wait(0)
+}
+
+// writeOrQueue is for a caller that holds o.mu.
+func (o *Outbox) writeOrQueue(b []byte) error {
+	idle := o.queued == 0
+	if idle && len(b) > 0 {
+		o.unsent = b
+		err := o.conn.Raw().Write(o.writeNow)
+		if b, o.unsent = o.unsent, nil; err != nil {
+			return err
+		}
+	}
+	if len(b) == 0 {
+		return nil
 	}
 	o.count(len(b))
 	for len(b) > 0 {
@@ -76,7 +94,7 @@ func (o *Outbox) Send(b []byte) (queued int, err error) {
 	if idle {
 		go o.drain()
 	}
-	return o.queued, nil
+	return nil
 }
 
 func (o *Outbox) count(delta int) {
@@ -106,8 +124,7 @@ func (o *Outbox) write(chunk []byte) error {
 		_ = o.conn.SetWriteDeadline(time.Now().Add(o.stall))
 		defer o.conn.SetWriteDeadline(time.Time{}) //nolint:errcheck // It fails only on a closed connection.
 	}
-	_, err := o.conn.Write(chunk)
-	return err
+	return o.conn.WriteSealed(chunk)
 }
 
 // Queued returns the number of bytes that wait to be written.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 // floodBytes is more than the kernel buffers for a reader that does not read.
@@ -28,7 +30,7 @@ func connect(t *testing.T, stall time.Duration) (*Outbox, net.Conn) {
 	reader, err := listener.Accept()
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = writer.Close(), reader.Close() })
-	return New(writer.(*net.TCPConn), stall, new(atomic.Int64)), reader
+	return New(socket.New(writer.(*net.TCPConn)), stall, new(atomic.Int64)), reader
 }
 
 func flood(t *testing.T, o *Outbox) {

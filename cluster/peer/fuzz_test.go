@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"net"
 	"slices"
 	"testing"
 	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/test/fuzzing"
 )
 
@@ -80,8 +80,8 @@ func FuzzHandshake(f *testing.F) {
 			return
 		}
 		n := &Network{self: "a", cluster: "ours", addrs: map[NodeID]string{}} // It has no socket.
-		n.HandleStream(streamLink, func(*net.TCPConn) {})
-		n.HandleStream(StreamFounding, func(*net.TCPConn) {})
+		n.HandleStream(streamLink, func(*socket.Conn) {})
+		n.HandleStream(StreamFounding, func(*socket.Conn) {})
 		member := hello.Kind == streamLink && hello.Cluster == "ours" && (hello.To == "" || hello.To == "a")
 		welcome := hello.Version == Version && (member || hello.Kind == StreamFounding)
 

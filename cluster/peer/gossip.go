@@ -54,6 +54,9 @@ func (n *Network) StartGossip() (*Gossip, error) {
 	}
 	cfg := memberlist.DefaultLANConfig()
 	cfg.Name, cfg.Label, cfg.Transport = string(n.self), n.cluster, transport
+	if n.keys != nil {
+		cfg.SecretKey = n.keys.gossip
+	}
 	cfg.Delegate, cfg.Events = gossipDelegate{g}, gossipDelegate{g}
 	cfg.ProbeInterval, cfg.ProbeTimeout = probeInterval, probeTimeout
 	cfg.GossipInterval, cfg.PushPullInterval = gossipInterval, syncInterval

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 // gossipTransport gives memberlist the peer port: its UDP side, and streams on its TCP side.
@@ -54,7 +56,7 @@ func (t *gossipTransport) readPackets() {
 }
 
 // serveStream lends conn to memberlist until that closes it.
-func (t *gossipTransport) serveStream(conn *net.TCPConn) {
+func (t *gossipTransport) serveStream(conn *socket.Conn) {
 	ctx, done := context.WithCancel(t.ctx)
 	defer done()
 	select {

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"bufio"
-	"net"
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
 	"github.com/flotilla-kv/flotilla/cluster/socket"
@@ -12,14 +11,14 @@ import (
 // A Line carries frames both ways on a stream, in order. They may be as large as any reply,
 // and hold up no heartbeat.
 type Line struct {
-	conn   *net.TCPConn
+	conn   *socket.Conn
 	out    *outbox.Outbox
 	frames frameReader
 }
 
 // NewLine makes a line of a stream.
-func (n *Network) NewLine(conn *net.TCPConn) *Line {
-	frames := frameReader{r: bufio.NewReaderSize(socket.NewReader(conn), readBufferBytes), limit: maxQueuedBytes}
+func (n *Network) NewLine(conn *socket.Conn) *Line {
+	frames := frameReader{r: bufio.NewReaderSize(conn, readBufferBytes), limit: maxQueuedBytes}
 	return &Line{conn: conn, out: outbox.New(conn, 0, &n.queued), frames: frames}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,7 +56,7 @@ type lane struct {
 
 // A session is one connection of a lane, with the calls that await a reply on it.
 type session struct {
-	conn  *net.TCPConn
+	conn  *socket.Conn
 	out   *outbox.Outbox
 	since time.Time
 
@@ -128,7 +127,7 @@ func (l *Link) maintain(ctx context.Context, ln *lane) {
 }
 
 // converse delivers the replies that arrive on conn, until it ends.
-func (l *Link) converse(ctx context.Context, ln *lane, conn *net.TCPConn) {
+func (l *Link) converse(ctx context.Context, ln *lane, conn *socket.Conn) {
 	s := &session{conn: conn, since: time.Now(), out: outbox.New(conn, 0, &l.network.queued), calls: map[uint32]func([]byte, error){}}
 	ctx, cancel := context.WithCancel(ctx)
 	l.network.tasks.Go(func() { s.keepAlive(ctx, ln.silence) })
@@ -167,7 +166,7 @@ func (s *session) keepAlive(ctx context.Context, silence time.Duration) {
 }
 
 func (s *session) readReplies() {
-	frames := frameReader{r: bufio.NewReader(socket.NewReader(s.conn)), limit: maxFrameBytes}
+	frames := frameReader{r: bufio.NewReader(s.conn), limit: maxFrameBytes}
 	for {
 		kind, id, payload, err := frames.read()
 		if err != nil {
@@ -202,7 +201,7 @@ func (s *session) call(kind Kind, frame codec.Writer, done func([]byte, error)) 
 	send(s.conn, s.out, finish(frame, kind, id))
 }
 
-func send(conn *net.TCPConn, out *outbox.Outbox, frame []byte) {
+func send(conn *socket.Conn, out *outbox.Outbox, frame []byte) {
 	if queued, err := out.Send(frame); err != nil || queued > maxQueuedBytes {
 		_ = conn.Close()
 	}
@@ -265,7 +264,7 @@ func (l *Link) Notify(kind Kind, frame codec.Writer) {
 }
 
 // Dial opens a stream to the peer.
-func (l *Link) Dial(ctx context.Context, kind Kind) (*net.TCPConn, error) {
+func (l *Link) Dial(ctx context.Context, kind Kind) (*socket.Conn, error) {
 	if l == nil {
 		return nil, ErrLinkDown
 	}

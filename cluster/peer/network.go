@@ -4,6 +4,7 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -53,6 +54,7 @@ type Network struct {
 
 	self     NodeID
 	addr     string
+	keys     *Keys
 	log      *slog.Logger
 	listener *net.TCPListener
 	ctx      context.Context
@@ -61,6 +63,10 @@ type Network struct {
 	queued   atomic.Int64
 	handlers [256]atomic.Pointer[Handler]
 	streams  [256]atomic.Pointer[StreamHandler]
+
+	lobby      lobby
+	complaints complaints
+	inbound    atomic.Int64 // Connections that are past their handshake.
 
 	mu      sync.RWMutex
 	cluster string // Empty until Open.
@@ -71,7 +77,7 @@ type Network struct {
 }
 
 // A StreamHandler serves a stream, which is closed when it returns or the network closes.
-type StreamHandler func(conn *net.TCPConn)
+type StreamHandler func(conn *socket.Conn)
 
 // Addr returns the peer address that goes with a client address.
 func Addr(clientAddr string) (string, error) {
@@ -89,7 +95,7 @@ func Addr(clientAddr string) (string, error) {
 
 // Listen starts the network of the node self, whose clients connect to bind and know it as
 // addr. Until Open it accepts only StreamFounding.
-func Listen(self NodeID, bind, addr string, log *slog.Logger) (*Network, error) {
+func Listen(self NodeID, bind, addr string, keys *Keys, log *slog.Logger) (*Network, error) {
 	peerBind, err := Addr(bind)
 	if err != nil {
 		return nil, err
@@ -99,7 +105,7 @@ func Listen(self NodeID, bind, addr string, log *slog.Logger) (*Network, error) 
 		return nil, fmt.Errorf("peer port: %w", err)
 	}
 	n := &Network{
-		self: self, addr: addr, log: log, listener: listener.(*net.TCPListener),
+		self: self, addr: addr, keys: keys, log: log, listener: listener.(*net.TCPListener),
 		links: map[NodeID]*Link{}, addrs: map[NodeID]string{},
 	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
@@ -170,32 +176,44 @@ func (n *Network) Close() {
 }
 
 func (n *Network) accept() {
-	seats := make(chan struct{}, maxInbound)
-	socket.Accept(n.listener, n.log, func(conn *net.TCPConn) {
-		select {
-		case seats <- struct{}{}:
-			n.tasks.Go(func() {
-				n.serve(conn)
-				<-seats
-			})
-		default:
-			_ = conn.Close()
-		}
+	socket.Accept(n.listener, n.log, func(tcp *net.TCPConn) {
+		conn := socket.New(tcp)
+		n.lobby.enter(conn)
+		n.tasks.Go(func() { n.serve(conn) })
 	})
 }
 
-func (n *Network) serve(conn *net.TCPConn) {
+func (n *Network) serve(conn *socket.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(n.ctx, func() { _ = conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	hello, err := readMessage[handshake](conn, maxHandshakeBytes)
-	if err != nil {
+	hello, err := n.hear(conn)
+	if n.lobby.leave(conn); err != nil {
+		return
+	}
+	defer n.inbound.Add(-1)
+	if n.inbound.Add(1) > maxInbound {
 		return
 	}
 	handler, refusal := n.admit(hello)
 	if WriteMessage(conn, refusal) == nil && handler != nil {
 		_ = conn.SetDeadline(time.Time{})
 		(*handler)(conn)
+	}
+}
+
+// hear returns the handshake of a caller that has this node's secret, or like it has none.
+func (n *Network) hear(conn *socket.Conn) (handshake, error) {
+	if err := n.keys.accept(conn); err != nil {
+		n.logMismatch("refusing a caller on the peer port", hostOf(conn).String(), err)
+		return handshake{}, err
+	}
+	return readMessage[handshake](conn, maxHandshakeBytes)
+}
+
+func (n *Network) logMismatch(message, addr string, err error) {
+	if why, ok := errors.AsType[mismatch](err); ok && n.complaints.isNew(addr+string(why)) {
+		n.log.Warn(message, "addr", addr, "reason", why)
 	}
 }
 
@@ -234,11 +252,11 @@ type RefusedError struct{ Addr, Reason string }
 func (e *RefusedError) Error() string { return "the node at " + e.Addr + " refused: " + e.Reason }
 
 // Dial opens a stream to whichever node has a client address. A name is resolved each time.
-func (n *Network) Dial(ctx context.Context, clientAddr string, kind Kind) (*net.TCPConn, error) {
+func (n *Network) Dial(ctx context.Context, clientAddr string, kind Kind) (*socket.Conn, error) {
 	return n.dialNode(ctx, clientAddr, "", kind)
 }
 
-func (n *Network) dialNode(ctx context.Context, clientAddr string, to NodeID, kind Kind) (*net.TCPConn, error) {
+func (n *Network) dialNode(ctx context.Context, clientAddr string, to NodeID, kind Kind) (*socket.Conn, error) {
 	addr, err := Addr(clientAddr)
 	if err != nil {
 		return nil, err
@@ -246,31 +264,38 @@ func (n *Network) dialNode(ctx context.Context, clientAddr string, to NodeID, ki
 	return n.dial(ctx, addr, to, kind)
 }
 
-func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kind) (*net.TCPConn, error) {
+func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kind) (*socket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := dialPeer(ctx, peerAddr)
+	tcp, err := dialPeer(ctx, peerAddr)
 	if err != nil {
 		return nil, err
 	}
+	conn := socket.New(tcp.(*net.TCPConn))
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	n.mu.RLock()
 	hello := handshake{Version: Version, Kind: kind, Cluster: n.cluster, From: n.self, Addr: n.addr, To: to}
 	n.mu.RUnlock()
 	var refusal string
-	if err = WriteMessage(conn, hello); err == nil {
+	if err = n.keys.offer(conn); err == nil {
+		err = WriteMessage(conn, hello)
+	}
+	if err == nil {
 		refusal, err = readMessage[string](conn, maxHandshakeBytes)
 	}
 	if !keep() {
 		err = ctx.Err()
+	} else if refusal == string(unwantedSecret) {
+		err = unwantedSecret
 	} else if refusal != "" {
 		err = &RefusedError{Addr: peerAddr, Reason: refusal}
 	}
 	if err != nil {
+		n.logMismatch("cannot talk to a node", peerAddr, err)
 		_ = conn.Close()
 		return nil, err
 	}
-	return conn.(*net.TCPConn), nil
+	return conn, nil
 }
 
 // Learn notes the address that a node gave for itself, which is a sign that it is up.

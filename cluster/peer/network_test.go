@@ -25,14 +25,18 @@ func eventually(t *testing.T, what string, condition func() bool) {
 }
 
 // listen starts a node on a free port. It echoes KindPoll, and never answers KindLead.
-func listen(t *testing.T, id NodeID, cluster string) (n *Network) {
+func listen(t *testing.T, id NodeID, cluster string) *Network {
+	return listenWith(t, id, cluster, nil, slog.New(slog.DiscardHandler))
+}
+
+func listenWith(t *testing.T, id NodeID, cluster string, keys *Keys, log *slog.Logger) (n *Network) {
 	eventually(t, "a free port", func() bool {
 		probe, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil || probe.Close() != nil {
 			return false
 		}
 		addr := fmt.Sprint("127.0.0.1:", probe.Addr().(*net.TCPAddr).Port-PortOffset)
-		n, err = Listen(id, addr, addr, slog.New(slog.DiscardHandler))
+		n, err = Listen(id, addr, addr, keys, log)
 		return err == nil
 	})
 	t.Cleanup(n.Close)

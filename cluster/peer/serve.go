@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
@@ -19,7 +18,7 @@ type Handler func(payload []byte, reply Replier)
 
 // A Replier answers one call.
 type Replier struct {
-	conn *net.TCPConn
+	conn *socket.Conn
 	out  *outbox.Outbox
 	id   uint32
 }
@@ -60,9 +59,9 @@ func HandleJSON[Request, Reply any](n *Network, kind Kind, handler func(context.
 }
 
 // serveLink serves one lane of a peer's link.
-func (n *Network) serveLink(conn *net.TCPConn) {
+func (n *Network) serveLink(conn *socket.Conn) {
 	out := outbox.New(conn, 0, &n.queued)
-	frames := frameReader{r: bufio.NewReaderSize(socket.NewReader(conn), readBufferBytes), limit: maxFrameBytes}
+	frames := frameReader{r: bufio.NewReaderSize(conn, readBufferBytes), limit: maxFrameBytes}
 	for kind := kindPing; ; {
 		if kind == kindPing {
 			_ = conn.SetReadDeadline(time.Now().Add(bulkSilence))

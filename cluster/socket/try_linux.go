@@ -5,8 +5,8 @@ import (
 	"unsafe"
 )
 
-// TryRead reads what has arrived into b, which is not empty. The error may be EAGAIN.
-func TryRead(fd uintptr, b []byte) (int, error) { return try(syscall.SYS_READ, fd, b) }
+// tryRead reads what has arrived into b, which is not empty. The error may be EAGAIN.
+func tryRead(fd uintptr, b []byte) (int, error) { return try(syscall.SYS_READ, fd, b) }
 
 // TryWrite writes as much of b, which is not empty, as there is room for. The error may be EAGAIN.
 func TryWrite(fd uintptr, b []byte) (int, error) { return try(syscall.SYS_WRITE, fd, b) }

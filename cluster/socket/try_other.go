@@ -4,8 +4,8 @@ package socket
 
 import "syscall"
 
-// TryRead reads what has arrived into b, which is not empty. The error may be EAGAIN.
-func TryRead(fd uintptr, b []byte) (int, error) { return syscall.Read(int(fd), b) }
+// tryRead reads what has arrived into b, which is not empty. The error may be EAGAIN.
+func tryRead(fd uintptr, b []byte) (int, error) { return syscall.Read(int(fd), b) }
 
 // TryWrite writes as much of b, which is not empty, as there is room for. The error may be EAGAIN.
 func TryWrite(fd uintptr, b []byte) (int, error) { return syscall.Write(int(fd), b) }

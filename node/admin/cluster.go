@@ -139,6 +139,10 @@ func (a *Admin) clusterSlots(out *resp.Writer, _ [][]byte) error {
 }
 
 func (a *Admin) clusterShards(out *resp.Writer, _ [][]byte) error {
+	portNames := []string{"port"}
+	if a.cluster.Settings().TLS.Port != 0 {
+		portNames = append(portNames, "tls-port")
+	}
 	masters, _ := a.cluster.Masters()
 	out.Array(len(masters))
 	for _, m := range masters {
@@ -151,10 +155,13 @@ func (a *Admin) clusterShards(out *resp.Writer, _ [][]byte) error {
 		}
 		out.BulkString("nodes")
 		out.Array(1)
-		out.Map(7)
 		host, port := hostPort(&m)
-		writeTexts(out, "id", string(m.ID), "port")
-		out.Int(port)
+		out.Map(6 + len(portNames))
+		writeTexts(out, "id", string(m.ID))
+		for _, name := range portNames {
+			out.BulkString(name)
+			out.Int(port)
+		}
 		writeTexts(out, "ip", host, "endpoint", host, "role", "master", "replication-offset")
 		if m.ID == a.cluster.Self() {
 			out.Int64(a.offset())

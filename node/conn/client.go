@@ -57,9 +57,7 @@ func (c *Conn) show() {
 // describe returns the connection's line in CLIENT LIST.
 func (c *Conn) describe() string {
 	fd := -1
-	if raw, err := c.socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(descriptor uintptr) { fd = int(descriptor) })
-	}
+	_ = c.socket.Raw().Control(func(descriptor uintptr) { fd = int(descriptor) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, flags, last, output := &c.shown, "", "NULL", c.outbox.Queued()+len(c.pushed.Buf)

@@ -2,7 +2,6 @@ package conn
 
 import (
 	"errors"
-	"net"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -28,7 +27,7 @@ const (
 // of its fields.
 type Conn struct {
 	server *Server
-	socket *net.TCPConn
+	socket *socket.Conn
 	outbox *outbox.Outbox
 	id     int64
 	born   time.Time
@@ -70,9 +69,8 @@ type session struct {
 	caching     bool // CLIENT CACHING has been given for the next command or transaction.
 }
 
-func newConn(s *Server, conn *net.TCPConn, id int64) *Conn {
+func newConn(s *Server, conn *socket.Conn, id int64) *Conn {
 	c := &Conn{server: s, socket: conn, id: id, born: time.Now(), outbox: outbox.New(conn, stallTimeout, &s.queued)}
-	c.source = socket.NewReader(conn)
 	c.stranger.Store(s.settings.Load().Exposed()) // Until the node knows the users.
 	c.out.Proto, c.emit = resp.RESP2, c.writeOutcome
 	c.shown = shown{active: c.born, proto: resp.RESP2, queued: -1}
@@ -86,6 +84,9 @@ func (c *Conn) serve() {
 			c.server.log.Error("a connection panicked; this is a bug", "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
+	if c.server.tls != nil && !c.handshake() {
+		return
+	}
 	c.attach() // Now, so that a password that is set later does not log it out.
 	for !c.closing && c.fill() {
 		c.working.Store(true)
@@ -96,7 +97,7 @@ func (c *Conn) serve() {
 		c.flush()
 		c.working.Store(false)
 	}
-	_ = c.outbox.Wait(0)
+	c.outbox.Finish()
 }
 
 func (c *Conn) end() {

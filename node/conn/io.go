@@ -6,8 +6,6 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"github.com/flotilla-kv/flotilla/cluster/socket"
 )
 
 const (
@@ -25,11 +23,28 @@ const (
 
 // input is a connection's incoming bytes.
 type input struct {
-	source *socket.Reader
 	reader reader
 	// ahead follows the reader's buffer. It is read while commands still point into that.
 	ahead     []byte
 	largeSeat bool
+}
+
+// handshake starts TLS, and reports whether that worked.
+func (c *Conn) handshake() bool {
+	_ = c.socket.SetDeadline(c.born.Add(c.server.settings.Load().AuthTimeout))
+	secure, err := c.socket.OpensWithTLS()
+	if err == nil && secure {
+		err = c.socket.AcceptTLS(c.server.tls)
+	} else if err == nil {
+		err = errors.New("the client does not speak TLS")
+		_, _ = c.socket.ReadArrived(make([]byte, 4<<10)) // Or closing would reset the connection.
+		_, _ = c.socket.Write([]byte("-ERR this port takes only TLS connections\r\n"))
+	}
+	if err != nil {
+		c.server.log.Debug("a TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
+	}
+	_ = c.socket.SetDeadline(time.Time{})
+	return err == nil
 }
 
 // fill waits for more input, and reports whether any came.
@@ -51,7 +66,7 @@ func (c *Conn) fill() bool {
 		c.reader.received(n)
 		return true
 	}
-	n, _ := c.source.Read(room)
+	n, _ := c.socket.Read(room)
 	c.reader.received(n)
 	return n > 0
 }
@@ -100,13 +115,7 @@ func (c *Conn) readAhead(read func([]byte) (int, error)) error {
 }
 
 // readArrived takes what the kernel already holds, without waiting for more.
-func (c *Conn) readArrived() {
-	if raw, err := c.socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			_ = c.readAhead(func(b []byte) (int, error) { return socket.TryRead(fd, b) })
-		})
-	}
-}
+func (c *Conn) readArrived() { _ = c.readAhead(c.socket.ReadArrived) }
 
 // watchForHangUp calls gone if the client leaves before stop is called.
 func (c *Conn) watchForHangUp(gone func()) (stop func()) {

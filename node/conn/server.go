@@ -5,6 +5,7 @@ package conn
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -41,6 +42,7 @@ type Server struct {
 	listeners []*net.TCPListener
 	hub       *hub.Hub
 	settings  *settings.Current
+	tls       *tls.Config // Nil in the clear.
 	log       *slog.Logger
 
 	backend    atomic.Pointer[backend] // Nil while the node is starting.
@@ -61,10 +63,11 @@ type backend struct {
 	admin   *admin.Admin
 }
 
-// Listen opens the client ports that the settings name. Until Attach, every command is answered with LOADING.
-func Listen(h *hub.Hub, current *settings.Current, log *slog.Logger) (*Server, error) {
+// Listen opens the client ports that the settings name, with TLS unless secure is nil. Until Attach,
+// every command is answered with LOADING.
+func Listen(h *hub.Hub, current *settings.Current, secure *tls.Config, log *slog.Logger) (*Server, error) {
 	s := &Server{
-		hub: h, settings: current, log: log,
+		hub: h, settings: current, tls: secure, log: log,
 		stopping: make(chan struct{}), largeSeats: make(chan struct{}, maxLargeRequests), conns: map[int64]*Conn{},
 	}
 	for _, mode := range []admin.Mode{admin.ClusterMode, admin.StandaloneMode, admin.SentinelMode} {
@@ -102,10 +105,12 @@ func (s *Server) accept(listener *net.TCPListener, mode admin.Mode) {
 		if c := s.admit(conn, mode); c != nil {
 			keepAlive(conn, s.settings.Load().KeepAlive)
 			s.tasks.Go(c.serve)
-		} else {
-			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
-			_ = conn.Close()
+			return
 		}
+		if s.tls == nil {
+			_, _ = conn.Write([]byte("-ERR max number of clients reached\r\n"))
+		}
+		_ = conn.Close()
 	})
 }
 
@@ -117,7 +122,7 @@ func (s *Server) admit(conn *net.TCPConn, mode admin.Mode) *Conn {
 		return nil
 	}
 	s.accepted++
-	c := newConn(s, conn, s.accepted)
+	c := newConn(s, socket.New(conn), s.accepted)
 	c.mode, c.standalone = mode, mode == admin.StandaloneMode
 	s.conns[c.id] = c
 	return c

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"slices"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 )
@@ -53,7 +53,7 @@ type feeds struct {
 	tasks   sync.WaitGroup
 
 	mu      sync.Mutex
-	readers map[*net.TCPConn]*outbox.Outbox
+	readers map[*socket.Conn]*outbox.Outbox
 	users   int // Wide caches.
 	sources map[*peer.Link]*source
 	closed  bool
@@ -67,12 +67,12 @@ type source struct {
 
 func (f *feeds) start(network *peer.Network, t *tracker) {
 	f.network, f.tracker = network, t
-	f.readers, f.sources = map[*net.TCPConn]*outbox.Outbox{}, map[*peer.Link]*source{}
+	f.readers, f.sources = map[*socket.Conn]*outbox.Outbox{}, map[*peer.Link]*source{}
 	network.HandleStream(peer.StreamChanges, f.serve)
 }
 
 // serve writes a feed. Its first beat says that no change will be missed from then on.
-func (f *feeds) serve(conn *net.TCPConn) {
+func (f *feeds) serve(conn *socket.Conn) {
 	out := outbox.New(conn, feedSilence, &f.queued)
 	f.updateReaders(func() { f.readers[conn] = out })
 	defer f.updateReaders(func() { delete(f.readers, conn) })
@@ -203,7 +203,7 @@ func (f *feeds) follow(ctx context.Context, link *peer.Link, tried func()) {
 	}
 }
 
-func (f *feeds) read(ctx context.Context, conn *net.TCPConn, started func()) {
+func (f *feeds) read(ctx context.Context, conn *socket.Conn, started func()) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	in := bufio.NewReader(conn)

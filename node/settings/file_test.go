@@ -35,7 +35,8 @@ func TestLinesReadAsInRedis(t *testing.T) {
 		"bind 127.0.0.1 -::1":                                   {"bind": "127.0.0.1"},
 		"bind -192.0.2.9 127.0.0.1 192.0.2.1":                   {"bind": "192.0.2.1"},
 		"bind * -::*":                                           {"bind": "0.0.0.0"},
-		"unixsocket \"\"\ntls-port 0\nreplicaof NO ONE":         {},
+		"unixsocket \"\"\ntls-port 0\nreplicaof NO ONE":         {"tls-port": "0"},
+		`tls-protocols "tlsv1.3 TLSv1.2"`:                       {"tls-protocols": "TLSv1.2 TLSv1.3"},
 	} {
 		if f, err := read(t, text); assert.NoError(t, err, text) {
 			assert.Equal(t, want, f.Given, text)
@@ -59,25 +60,26 @@ func TestDirectivesWithoutEffectAreListedOnce(t *testing.T) {
 
 func TestABadLineIsNamedWithItsCause(t *testing.T) {
 	for line, want := range map[string]string{
-		"maxmemroy 1gb":               `no setting "maxmemroy"; the nearest is "maxmemory"`,
-		"rename-comand a b":           `the nearest is "rename-command"`,
-		"maxmemory 1.5gb":             "maxmemory: argument must be a memory value",
-		"maxmemory 99999999999gb":     "memory value",
-		"maxmemory 2 gb":              "one value, not 2",
-		"port 7001 # clients":         "a comment needs a line of its own",
-		"bind 127.0.0.1 ::1 # local":  "a comment needs a line of its own",
-		"join a b # founders":         "a comment needs a line of its own",
-		"port":                        "needs a value",
-		"databases 32":                "between 16 and 16",
-		`dir "open`:                   "a quote is not closed",
-		"include /no/such/file":       "/no/such/file",
-		`rename-command hunter2 ""`:   "guards access",
-		"user a on hunter2":           "the user a: Syntax error",
-		"requirepass=hunter2":         `the nearest is "requirepass"`,
-		"masterauth hunter2":          "guards access",
-		"REPLICAOF 127.0.0.1 1":       "sets up replication",
-		"unixsocket /run/hunter2":     "guards access",
-		"tls-session-caching hunter2": "tls-session-caching: ",
+		"maxmemroy 1gb":              `no setting "maxmemroy"; the nearest is "maxmemory"`,
+		"rename-comand a b":          `the nearest is "rename-command"`,
+		"maxmemory 1.5gb":            "maxmemory: argument must be a memory value",
+		"maxmemory 99999999999gb":    "memory value",
+		"maxmemory 2 gb":             "one value, not 2",
+		"port 7001 # clients":        "a comment needs a line of its own",
+		"bind 127.0.0.1 ::1 # local": "a comment needs a line of its own",
+		"join a b # founders":        "a comment needs a line of its own",
+		"port":                       "needs a value",
+		"databases 32":               "between 16 and 16",
+		`dir "open`:                  "a quote is not closed",
+		"include /no/such/file":      "/no/such/file",
+		`rename-command hunter2 ""`:  "guards access",
+		"user a on hunter2":          "the user a: Syntax error",
+		"requirepass=hunter2":        `the nearest is "requirepass"`,
+		"masterauth hunter2":         "guards access",
+		"REPLICAOF 127.0.0.1 1":      "sets up replication",
+		"unixsocket /run/hunter2":    "guards access",
+		"tls-key-file-pass hunter2":  "guards access",
+		"tls-protocols TLSv1.1":      "must be TLSv1.2 or TLSv1.3",
 	} {
 		if _, err := read(t, "# A comment.\r\n\r\n"+line); assert.ErrorContains(t, err, want, line) {
 			assert.ErrorContains(t, err, "node.conf, line 3: ", line)

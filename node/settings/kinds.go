@@ -170,6 +170,10 @@ func parseYesNo(text string) (bool, error) {
 	return false, errors.New("argument must be 'yes' or 'no'")
 }
 
+func yesNo(field func(*Values) *bool) kind {
+	return newKind("word", "yes, no", field, parseYesNo, func(yes bool) string { return map[bool]string{true: "yes", false: "no"}[yes] })
+}
+
 // An option is one of a choice. Of those that share a value, the first is canonical.
 type option[T comparable] struct {
 	name     string

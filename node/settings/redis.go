@@ -30,9 +30,6 @@ var guards = map[string][]string{
 	"masterauth":           {""},
 	"masteruser":           {""},
 	"sentinel":             nil,
-	"tls-port":             {"0"},
-	"tls-cluster":          {"no"},
-	"tls-replication":      {"no"},
 }
 
 // KnownToRedis reports whether Redis has a directive with a name, which is in lower case.

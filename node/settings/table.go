@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"crypto/tls"
 	"log/slog"
 	"math"
 	"time"
@@ -28,6 +29,8 @@ type Values struct {
 	SnapshotBytes    int64
 	LogFile, PIDFile string
 	Databases        int
+	ClusterSecret    string
+	TLS              TLS
 
 	LogLevel    slog.Level
 	MaxClients  int
@@ -55,8 +58,8 @@ func (v *Values) Thresholds() value.Config { return v.thresholds.WithListSize(v.
 //
 //	go test ./node/settings -rewrite
 var table = []*Setting{
-	{Name: "port", Scope: Node, Default: "7001", Help: "Port for clients. Peers use it plus 10000",
-		kind: integer(func(v *Values) *int { return &v.Port }, 1, math.MaxUint16)},
+	{Name: "port", Scope: Node, Default: "7001", Help: "Port for clients. Peers use it plus 10000. It is 0 or left out with tls-port",
+		kind: integer(func(v *Values) *int { return &v.Port }, 0, math.MaxUint16)},
 	{Name: "standalone-port", Scope: Node, Default: "0", Help: "Port that looks like a standalone Redis, and serves every key. 0 is none",
 		kind: integer(func(v *Values) *int { return &v.StandalonePort }, 0, math.MaxUint16)},
 	{Name: "sentinel-port", Scope: Node, Default: "0", Help: "Port that speaks Sentinel's protocol, and needs standalone-port. 0 is none",
@@ -82,6 +85,29 @@ var table = []*Setting{
 		kind: text(func(v *Values) *string { return &v.PIDFile })},
 	{Name: "databases", Scope: Node, Default: "16", Help: "Number of databases",
 		kind: integer(func(v *Values) *int { return &v.Databases }, 16, 16)},
+
+	{Name: "cluster-secret", Scope: Node, Secret: true, Help: "What nodes know each other by, and encrypt their traffic with. At least 16 characters",
+		kind: text(func(v *Values) *string { return &v.ClusterSecret })},
+	{Name: "tls-port", Scope: Node, Default: "0", Help: "Takes the place of port, and makes every port for clients speak only TLS. 0 is none",
+		kind: integer(func(v *Values) *int { return &v.TLS.Port }, 0, math.MaxUint16)},
+	{Name: "tls-cert-file", Scope: Node, Help: "PEM file with the node's certificate, and any intermediate ones",
+		kind: text(func(v *Values) *string { return &v.TLS.CertFile })},
+	{Name: "tls-key-file", Scope: Node, Help: "PEM file with its private key",
+		kind: text(func(v *Values) *string { return &v.TLS.KeyFile })},
+	{Name: "tls-ca-cert-file", Scope: Node, Help: "PEM file with the authorities that sign clients' certificates",
+		kind: text(func(v *Values) *string { return &v.TLS.CAFile })},
+	{Name: "tls-ca-cert-dir", Scope: Node, Help: "Folder of such files",
+		kind: text(func(v *Values) *string { return &v.TLS.CADir })},
+	{Name: "tls-auth-clients", Scope: Node, Default: "yes", Help: "Whether a client must show a certificate",
+		kind: choice(func(v *Values) *tls.ClientAuthType { return &v.TLS.AuthClients }, clientAuths...)},
+	{Name: "tls-protocols", Scope: Node, Help: "Versions of TLS that clients may use. Empty is both",
+		kind: tlsVersions(func(v *Values) *Versions { return &v.TLS.Versions })},
+	{Name: "tls-session-caching", Scope: Node, Default: "yes", Help: "Whether a client may resume a TLS session",
+		kind: yesNo(func(v *Values) *bool { return &v.TLS.SessionCaching })},
+	{Name: "tls-cluster", Scope: Node, Default: "no", Help: "Refuses a start without cluster-secret, which is what encrypts the traffic between nodes",
+		kind: yesNo(func(v *Values) *bool { return &v.TLS.Cluster })},
+	{Name: "tls-replication", Scope: Node, Default: "no", Help: "The same as tls-cluster",
+		kind: yesNo(func(v *Values) *bool { return &v.TLS.Replication })},
 
 	{Name: "shards", Scope: Founding, Default: "1", Help: "Number of shards in a new cluster",
 		kind: integer(func(v *Values) *int { return &v.Shards }, 1, MaxShards)},

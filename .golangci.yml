@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [redis]
+  build-tags: [redis, namespaces]
 linters:
   default: standard
   enable:

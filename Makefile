@@ -9,7 +9,7 @@ export VALKEY_BIN ?= $(TOOLS)/valkey-9.1.0/bin
 export REDIS_DEBIAN_BIN ?= $(TOOLS)/redis-debian/bin
 REDIS := $(REDIS_DEBIAN_BIN)/redis-server $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
 
-.PHONY: build run test test-redis test-long chaos chaos-mutants chaos-redis fuzz soak lint bench tools
+.PHONY: build run test test-redis test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -30,6 +30,12 @@ test-redis: $(REDIS)
 test-long:
 	go test ./test/cluster -run AreKilled -kills 50
 	go test ./test/reshard -long
+
+# Runs clusters with TLS in network namespaces, and reads a capture of their traffic. Needs root, iproute2 and tcpdump.
+# The test has a namespace of its own, from which nothing can be downloaded.
+test-network:
+	go mod download
+	go test -count 1 -tags namespaces -exec 'unshare --net' ./test/chaos -run Namespaces
 
 # Runs every fuzz target in turn. An input that fails is saved in its package's testdata/fuzz.
 FUZZTIME ?= 30s

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ var ErrClosed = errors.New("the admin client is closed")
 // An Admin makes admin calls to a cluster. It starts with one node, learns of the others from
 // each status, and turns to them when that node does not answer. It is safe for concurrent use.
 type Admin struct {
+	access   Endpoint
 	nodes    roster
 	lifetime context.Context
 	end      context.CancelFunc
@@ -35,8 +37,11 @@ type Admin struct {
 }
 
 // NewAdmin returns an Admin that calls the node with the client address addr.
-func NewAdmin(addr string) *Admin {
+func NewAdmin(addr string, options ...Option) *Admin {
 	a := &Admin{nodes: roster{addrs: []string{addr}}, patience: WaitPatience}
+	for _, option := range options {
+		option(&a.access)
+	}
 	a.lifetime, a.end = context.WithCancel(context.Background())
 	return a
 }
@@ -79,7 +84,7 @@ func (a *Admin) reach(ctx context.Context) (status api.Status, addr string, err 
 		if err == nil {
 			return status, addr, nil
 		}
-		if a.interruption(ctx) != nil {
+		if a.interruption(ctx) != nil || errors.Is(err, ErrDenied) {
 			break
 		}
 		a.nodes.demote(addr)
@@ -115,6 +120,8 @@ func call[Reply any](ctx context.Context, a *Admin, addr string, timeout time.Du
 	node := redis.NewClient(&redis.Options{
 		Addr: addr, Protocol: 2, ReadTimeout: timeout, PoolSize: 1,
 		MaxRetries: -1, DialerRetries: 1, DisableIdentity: true,
+		Username: a.access.User, Password: a.access.Password,
+		Dialer: func(ctx context.Context, _, addr string) (net.Conn, error) { return a.access.Dial(ctx, addr) },
 		OnConnect: func(context.Context, *redis.Conn) error {
 			connected.Store(true)
 			return nil
@@ -132,6 +139,8 @@ func call[Reply any](ctx context.Context, a *Admin, addr string, timeout time.Du
 		err = json.Unmarshal([]byte(text), &reply)
 	case a.interruption(ctx) != nil:
 		err = a.interruption(ctx)
+	case isDenial(err):
+		err = fmt.Errorf("%w: %w", ErrDenied, err)
 	case callCtx.Err() != nil:
 		err = fmt.Errorf("no answer in %s", timeout)
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ func (a *Admin) Backup(ctx context.Context, read func(source io.Reader) error) e
 	if err != nil {
 		return err
 	}
-	conn, err := a.dial(ctx, addr)
+	conn, err := a.access.Dial(ctx, addr)
 	if err != nil {
 		return err
 	}
@@ -30,7 +31,13 @@ func (a *Admin) Backup(ctx context.Context, read func(source io.Reader) error) e
 	defer context.AfterFunc(a.lifetime, func() { _ = conn.Close() })()
 
 	source := bufio.NewReader(impatientReader{conn})
-	if err = exchange(conn, source, "+OK", "REPLCONF", "capa", "eof", "rdb-only", "1"); err == nil {
+	if a.access.Password != "" {
+		err = exchange(conn, source, "+OK", "AUTH", cmp.Or(a.access.User, "default"), a.access.Password)
+	}
+	if err == nil {
+		err = exchange(conn, source, "+OK", "REPLCONF", "capa", "eof", "rdb-only", "1")
+	}
+	if err == nil {
 		err = exchange(conn, source, "$EOF:", "SYNC")
 	}
 	if err == nil {
@@ -42,11 +49,6 @@ func (a *Admin) Backup(ctx context.Context, read func(source io.Reader) error) e
 		return fmt.Errorf("backing up through %s: %w", addr, err)
 	}
 	return nil
-}
-
-// dial returns a connection that is ready for commands, for what go-redis cannot read.
-func (a *Admin) dial(ctx context.Context, addr string) (net.Conn, error) {
-	return (&net.Dialer{Timeout: statusTimeout}).DialContext(ctx, "tcp", addr)
 }
 
 // exchange sends a command, and reads a line that must start with want.

@@ -75,6 +75,9 @@ func (a *Admin) change(ctx context.Context, change api.Change, mode Mode) (api.P
 
 // changeError marks the error of a call with what it says about the fate of the change.
 func changeError(err error, mode Mode) error {
+	if errors.Is(err, ErrDenied) {
+		return err
+	}
 	if reply, ok := errors.AsType[redis.Error](err); ok && !strings.HasPrefix(reply.Error(), "UNCERTAIN") {
 		return fmt.Errorf("%w: %s", ErrRefused, strings.TrimPrefix(reply.Error(), "ERR "))
 	}

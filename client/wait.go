@@ -46,6 +46,8 @@ func (a *Admin) WaitJob(ctx context.Context, id uint64, progress func(api.Job)) 
 			return last, fmt.Errorf("job %d was %w", id, ErrJobCancelled)
 		case a.interruption(ctx) != nil:
 			return last, a.interruption(ctx)
+		case errors.Is(err, ErrDenied):
+			return last, err
 		case err != nil && time.Since(heard) >= a.patience:
 			return last, fmt.Errorf("no news of job %d for %s: %w", id, a.patience, err)
 		}

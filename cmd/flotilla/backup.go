@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +35,7 @@ func backupCommand() *cobra.Command {
 		Example: "  flotilla backup dump.rdb --addr 127.0.0.1:7002",
 		Args:    cobra.ExactArgs(1),
 	}, c.run)
-	cmd.Flags().StringVar(&c.addr, "addr", "127.0.0.1:"+strconv.Itoa(defaultPort), "client address of any node")
+	c.to.register(cmd.Flags())
 	return cmd
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,7 @@ import (
 // An adminCLI is what the subcommands of `flotilla cluster` share: their flags and, while one
 // runs, its client and output.
 type adminCLI struct {
-	addr                   string
+	to                     endpointFlags
 	asJSON, dryRun, noWait bool
 
 	admin       *client.Admin
@@ -32,7 +31,7 @@ func clusterCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().StringVar(&c.addr, "addr", "127.0.0.1:"+strconv.Itoa(defaultPort), "client address of any node")
+	c.to.register(cmd.PersistentFlags())
 	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print one JSON document")
 	cmd.AddCommand(
 		c.statusCommand(), c.jobsCommand(), c.checkCommand(),
@@ -47,7 +46,11 @@ func (c *adminCLI) command(cmd *cobra.Command, run func(ctx context.Context, arg
 		cmd.Args = cobra.NoArgs
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c.admin, c.out, c.errOut = client.NewAdmin(c.addr), cmd.OutOrStdout(), cmd.ErrOrStderr()
+		endpoint, err := c.to.endpoint()
+		if err != nil {
+			return err
+		}
+		c.admin, c.out, c.errOut = endpoint.Admin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 		defer c.admin.Close()
 		if err := run(cmd.Context(), args); err != nil {
 			return errors.New(printable(err.Error()))

@@ -61,7 +61,7 @@ func (c *adminCLI) commentary() io.Writer {
 }
 
 func (c *adminCLI) commandLine(subcommand string) string {
-	return fmt.Sprintf("flotilla cluster %s --addr %s", subcommand, c.addr)
+	return fmt.Sprintf("flotilla cluster %s %s", subcommand, &c.to)
 }
 
 func (c *adminCLI) announce(plan api.Plan) {

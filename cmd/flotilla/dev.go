@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/flotilla-kv/flotilla/client"
+	"github.com/flotilla-kv/flotilla/client/api"
 	"github.com/flotilla-kv/flotilla/node"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 const (
@@ -158,7 +161,10 @@ func (d *devCluster) awaitHealthy(ctx context.Context) error {
 		case <-patience:
 			fmt.Fprintf(os.Stderr, "still waiting: %v\n", d.checkHealth(ctx))
 		case <-ticks:
-			if d.checkHealth(ctx) == nil {
+			if err := d.checkHealth(ctx); err == nil {
+				return nil
+			} else if errors.Is(err, client.ErrDenied) && d.allServe(ctx) {
+				fmt.Fprintln(d.out, "The cluster's health is not known, as FLOTILLA_PASSWORD does not hold its password.")
 				return nil
 			}
 		case <-ctx.Done():
@@ -167,10 +173,27 @@ func (d *devCluster) awaitHealthy(ctx context.Context) error {
 	}
 }
 
-func (d *devCluster) checkHealth(ctx context.Context) error {
-	admin := client.NewAdmin(d.addr(0))
+// statusOf asks one node, with the login that the command line would use, or else the nodes' own password.
+func (d *devCluster) statusOf(ctx context.Context, i int) (api.Status, error) {
+	var login endpointFlags
+	password := cmp.Or(os.Getenv(login.variable("password")), os.Getenv(settings.Find(settings.RequirePass).Variable()))
+	admin := client.NewAdmin(d.addr(i), client.WithLogin(os.Getenv(login.variable("user")), password))
 	defer admin.Close()
-	status, err := admin.Status(ctx)
+	return admin.Status(ctx)
+}
+
+// allServe reports whether every node has loaded its data, which it does before it checks a password.
+func (d *devCluster) allServe(ctx context.Context) bool {
+	for i := range d.nodes {
+		if _, err := d.statusOf(ctx, i); !errors.Is(err, client.ErrDenied) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *devCluster) checkHealth(ctx context.Context) error {
+	status, err := d.statusOf(ctx, 0)
 	switch {
 	case err != nil:
 		return err

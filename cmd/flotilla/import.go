@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -26,8 +25,9 @@ const (
 
 type importCLI struct {
 	importer.Import
-	from, spool string
-	follow      bool
+	to, from endpointFlags
+	spool    string
+	follow   bool
 }
 
 func importCommand() *cobra.Command {
@@ -43,11 +43,12 @@ func importCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.Target.Addr, "addr", "127.0.0.1:"+strconv.Itoa(defaultPort), "client address of any node")
+	flags.SortFlags = false
+	c.to.register(flags)
 	flags.BoolVar(&c.Replace, "replace", false, "overwrite keys and function libraries that exist")
 	flags.BoolVar(&c.Settings, "settings", false, "also restore the settings in a Flotilla backup")
 	flags.BoolVar(&c.Users, "users", false, "also restore the users in a Flotilla backup")
-	flags.StringVar(&c.from, "from", "", "copy the Redis or Redis Cluster at this `URL`: redis[s]://[user:password@]host:port")
+	c.from.registerSource(flags)
 	flags.BoolVar(&c.follow, "follow", false, "with --from, keep applying its changes until Ctrl-C")
 	flags.StringVar(&c.spool, "spool", "8GiB", "with --follow, the most of one master's changes that may wait on disk")
 	flags.StringVar(&c.TempDir, "temp-dir", "", "where to keep snapshots and changes meanwhile (default the system's temporary folder)")
@@ -56,23 +57,28 @@ func importCommand() *cobra.Command {
 
 // choose returns the kind of import that the flags ask for.
 func (c *importCLI) choose(files []string) (func(context.Context) (importer.Summary, error), error) {
+	target, err := c.to.endpoint()
+	if err != nil {
+		return nil, err
+	}
+	c.Target = importer.Endpoint(target)
 	spool, err := humanize.ParseBytes(c.spool)
 	switch c.SpoolBytes = int64(spool); {
 	case err != nil || c.SpoolBytes <= 0:
 		return nil, errors.New("--spool takes a size, such as 8GiB")
-	case (c.from == "") == (len(files) == 0):
+	case (c.from.addr == "") == (len(files) == 0):
 		return nil, errors.New("name either files or --from")
-	case c.from == "" && c.follow:
+	case c.from.addr == "" && c.follow:
 		return nil, errors.New("--follow needs --from")
-	case c.from == "":
+	case c.from.addr == "":
 		return func(ctx context.Context) (importer.Summary, error) { return c.Files(ctx, files) }, nil
 	}
-	source, err := importer.ParseURL(c.from)
+	source, err := c.from.endpoint()
 	take := c.Copy
 	if c.follow {
 		take = c.Follow
 	}
-	return func(ctx context.Context) (importer.Summary, error) { return take(ctx, source) }, err
+	return func(ctx context.Context) (importer.Summary, error) { return take(ctx, importer.Endpoint(source)) }, err
 }
 
 func (c *importCLI) run(ctx context.Context, files []string, out, errOut io.Writer) error {

@@ -48,12 +48,14 @@ func (start starter) with(o options, use func(*target) error) error {
 
 const usualShards = 3
 
-func flotillaWith(shards int) starter {
-	return func(dir string) (*target, error) { return startFlotilla(dir, shards) }
+func flotillaWith(shards int) starter { return flotillaLike(harness.Config{Shards: shards}) }
+
+func flotillaLike(cfg harness.Config) starter {
+	return func(dir string) (*target, error) { return startFlotilla(dir, cfg) }
 }
 
-func startFlotilla(dir string, shards int) (*target, error) {
-	cluster, err := harness.Launch(filepath.Join(dir, "flotilla"), harness.Config{Nodes: 3, Shards: shards})
+func startFlotilla(dir string, cfg harness.Config) (*target, error) {
+	cluster, err := harness.Launch(filepath.Join(dir, "flotilla"), cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ const (
 	flotilla = iota
 	plainRedis
 	waitingRedis
+	secretFlotilla
+	tlsFlotilla
 	contenders
 )
 
@@ -57,7 +59,7 @@ func (o outcome) cells() []string {
 		whole(o[flotilla].Rate), whole(o[plainRedis].Rate), whole(o[waitingRedis].Rate),
 		fraction(o.ratioTo(plainRedis)), fraction(o.ratioTo(waitingRedis)),
 	}
-	for _, result := range o {
+	for _, result := range o[:waitingRedis+1] {
 		ms := func(p float64) float64 { return result.Percentile(p).Seconds() * 1000 }
 		if result.Ops == 0 {
 			cells = append(cells, missing)

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/client/api"
 	"github.com/flotilla-kv/flotilla/test/chaos/check"
 	"github.com/flotilla-kv/flotilla/test/chaos/faults"
@@ -137,7 +136,7 @@ func (o *outcome) harm(stage *faults.Stage, schedule *faults.Schedule) error {
 func compareCopies(stage *faults.Stage, timeout time.Duration) (api.Check, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	admin := client.NewAdmin(stage.Nodes[0].Addr)
+	admin := harness.NewAdmin(stage.Nodes[0].Addr)
 	defer admin.Close()
 	return admin.Check(ctx)
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
 // shownLogLines is how much of each node's log a failure shows.
@@ -31,12 +33,18 @@ type Config struct {
 	Failpoints bool
 	// Overlay, with Failpoints, is a file for `go build -overlay` that changes the program's source.
 	Overlay string
+	// Security gives the cluster a password, a secret and TLS.
+	Security Security
+	// LAN, unless it is nil, gives each node a network namespace. The cluster cannot then be Open.
+	LAN *LAN
 }
 
 // A Cluster is a set of nodes. It is for one goroutine, but the clients that it makes are
 // independent of it.
 type Cluster struct {
 	Nodes []*Node
+	// Authority signs the certificates of a cluster WithTLS.
+	Authority *Authority
 
 	dir        string
 	args       []string
@@ -44,6 +52,9 @@ type Cluster struct {
 	program    func() (string, error)
 	former     []*Node // Their ports stay reserved, as clients may still call them.
 	standalone bool
+	security   Security
+	lan        *LAN
+	unguard    []func()
 }
 
 // New lays out a cluster in dir, with every node on every other's --join list, and starts nothing.
@@ -53,6 +64,7 @@ func New(dir string, cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{dir: dir, standalone: cfg.Standalone, args: append([]string{"--shards", strconv.Itoa(cmp.Or(cfg.Shards, 3))}, cfg.Args...)}
+	c.security, c.lan = cfg.Security, cfg.LAN
 	if cfg.Failpoints {
 		c.failpoints, c.program = dir, failpointBinary
 	}
@@ -90,14 +102,24 @@ func (c *Cluster) newNode() (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	var namespace string
+	if c.lan != nil {
+		if namespace, ports.ip, err = c.lan.addHost(); err != nil {
+			ports.Release()
+			return nil, err
+		}
+	}
 	dir := filepath.Join(c.dir, "node-"+strconv.Itoa(ports.First))
 	n := &Node{Addr: ports.Addr(0), Port: ports.First, Dir: dir, Args: slices.Clone(c.args), logPath: dir + ".log", ports: ports}
 	n.failpoints, n.program, c.Nodes = c.failpoints, c.program, append(c.Nodes, n)
+	if n.namespace = namespace; namespace != "" {
+		n.Args = append(n.Args, "--bind", ports.ip)
+	}
 	if c.standalone {
 		n.StandaloneAddr, n.Args = ports.Addr(1), append(n.Args, "--standalone-port", strconv.Itoa(ports.First+1))
 		n.SentinelAddr, n.Args = ports.Addr(2), append(n.Args, "--sentinel-port", strconv.Itoa(ports.First+2))
 	}
-	return n, nil
+	return n, c.secure(n)
 }
 
 // StartAll starts the nodes that are not running, and then does as WaitSettled.
@@ -141,6 +163,9 @@ func (c *Cluster) Forget(n *Node) {
 // Close kills the nodes and leaves their files. It reports those that had exited by themselves.
 func (c *Cluster) Close() error {
 	err := c.crashed()
+	for _, forget := range c.unguard {
+		forget()
+	}
 	for _, n := range slices.Concat(c.Nodes, c.former) {
 		n.Kill()
 		n.ports.Release()
@@ -175,7 +200,8 @@ func (c *Cluster) Client() *Client { return NewClient(c.Addrs()...) }
 // ClusterClient returns a go-redis client with that library's defaults, under which it resends
 // a write after a broken connection. The caller must close it.
 func (c *Cluster) ClusterClient() *redis.ClusterClient {
-	return redis.NewClusterClient(&redis.ClusterOptions{Addrs: c.Addrs()})
+	e := wire.EndpointAt(c.Nodes[0].Addr)
+	return redis.NewClusterClient(&redis.ClusterOptions{Addrs: c.Addrs(), Password: e.Password, TLSConfig: e.TLS})
 }
 
 // Logs returns the end of every node's log.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -17,7 +16,7 @@ func (n *Node) spawnWithFailpoints() (*child.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(program, n.CommandLine()...)
+	cmd := n.command(program)
 	cmd.Env = append(os.Environ(), "FLOTILLA_FAILPOINTS="+n.failpoints)
 	cmd.Env = append(cmd.Env, "FLOTILLA_RELAY="+n.Relay, "FLOTILLA_CLOCK_SKEW="+n.skewPath())
 	if err := n.attachDisk(cmd); err != nil {

@@ -27,9 +27,12 @@ type Node struct {
 	Args []string
 	// Relay is where a node with failpoints sends all its traffic for peers, unless it is "".
 	Relay string
+	// Certificate is what the node was given, in a cluster WithTLS.
+	Certificate Certificate
 
 	program    func() (string, error) // The build with failpoints.
 	logPath    string
+	namespace  string // Empty for that of this process.
 	failpoints string // The folder of armed failpoints, or "" for the released program.
 	ports      *Ports
 	process    *child.Process // Nil unless it is meant to be running.
@@ -38,7 +41,11 @@ type Node struct {
 
 // CommandLine returns the arguments that the node is started with.
 func (n *Node) CommandLine() []string {
-	args := []string{"server", "--port", strconv.Itoa(n.Port), "--dir", n.Dir}
+	port := "--port"
+	if n.Certificate.CertFile != "" {
+		port = "--tls-port"
+	}
+	args := []string{"server", port, strconv.Itoa(n.Port), "--dir", n.Dir}
 	if len(n.Join) > 0 {
 		args = append(args, "--join", strings.Join(n.Join, ","))
 	}
@@ -51,11 +58,19 @@ func (n *Node) Start() (err error) {
 		return fmt.Errorf("harness: %s has been started already", n.Addr)
 	}
 	if n.failpoints == "" {
-		n.process, err = Spawn(n.logPath, n.CommandLine()...)
+		n.process, err = n.spawnReleased()
 	} else {
 		n.process, err = n.spawnWithFailpoints()
 	}
 	return err
+}
+
+func (n *Node) spawnReleased() (*child.Process, error) {
+	program, err := Binary()
+	if err != nil {
+		return nil, err
+	}
+	return spawn(n.command(program), n.logPath)
 }
 
 // WaitExit waits for a running server to exit by itself. It fails unless the status is 0.

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -22,6 +23,7 @@ const (
 // package takes until Release, in any process.
 type Ports struct {
 	First int
+	ip    string // Empty for loopback.
 	// A node leaves UDP on its client port unused, so a socket there serves as a lock that
 	// lasts through the node's restarts and ends with this process.
 	locks []io.Closer
@@ -57,8 +59,10 @@ func (p *Ports) take(from, n int) bool {
 
 func opened(socket io.Closer, err error) bool { return err == nil && socket.Close() == nil }
 
-// Addr returns the loopback address of the port that is i after the first.
-func (p *Ports) Addr(i int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(p.First+i)) }
+// Addr returns the address of the port that is i after the first.
+func (p *Ports) Addr(i int) string {
+	return net.JoinHostPort(cmp.Or(p.ip, "127.0.0.1"), strconv.Itoa(p.First+i))
+}
 
 // Release lets others have the ports.
 func (p *Ports) Release() {

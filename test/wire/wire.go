@@ -30,13 +30,8 @@ type Conn struct {
 	in     *bufio.Reader
 }
 
-// Dial connects to a TCP address.
-func Dial(addr string) (*Conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, defaultTimeout)
-	if err != nil {
-		return nil, err
-	}
-	return &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReaderSize(socket, 64<<10)}, nil
+func newConn(socket net.Conn) *Conn {
+	return &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReaderSize(socket, 64<<10)}
 }
 
 // Close closes the connection.

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,23 +16,19 @@ import (
 
 	"github.com/tidwall/redcon"
 
+	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/persistence/rdb"
 )
 
 const (
-	dialTimeout  = 5 * time.Second
 	quietTimeout = time.Minute // For a server to send the next bytes. It is Redis's repl-timeout.
 	bufferBytes  = 64 << 10
 	maxDepth     = 16 // Of a reply's arrays.
 )
 
 // An Endpoint says how to reach a server, and the others of its cluster.
-type Endpoint struct {
-	Addr           string
-	User, Password string
-	TLS            *tls.Config // Nil for none.
-}
+type Endpoint client.Endpoint
 
 // A conn is a connection to Flotilla or to Redis. It closes when its context ends.
 type conn struct {
@@ -46,12 +41,7 @@ type conn struct {
 
 // dial opens every connection of this package.
 func (e Endpoint) dial(ctx context.Context, addr string) (*conn, error) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	connect := dialer.DialContext
-	if e.TLS != nil {
-		connect = (&tls.Dialer{NetDialer: dialer, Config: e.TLS}).DialContext
-	}
-	socket, err := connect(ctx, "tcp", addr)
+	socket, err := client.Endpoint(e).Dial(ctx, addr)
 	if err != nil {
 		return nil, err
 	}

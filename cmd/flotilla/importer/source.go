@@ -3,12 +3,10 @@ package importer
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,26 +15,6 @@ import (
 
 	"github.com/flotilla-kv/flotilla/slots"
 )
-
-// ParseURL reads redis://[user:password@]host[:port], or the same with rediss for TLS.
-func ParseURL(text string) (Endpoint, error) {
-	u, err := url.Parse(text)
-	if err != nil || (u.Scheme != "redis" && u.Scheme != "rediss") || u.Hostname() == "" {
-		return Endpoint{}, errors.New("the source must look like redis://[user:password@]host:port") // It may hold a password.
-	}
-	if strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
-		return Endpoint{}, errors.New("the source takes no database or options: all its databases are copied")
-	}
-	e := Endpoint{Addr: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), User: u.User.Username()}
-	var both bool
-	if e.Password, both = u.User.Password(); !both {
-		e.User, e.Password = "", e.User // As redis-cli reads it.
-	}
-	if u.Scheme == "rediss" {
-		e.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
-	return e, nil
-}
 
 // A source is a standalone Redis with its replicas, or a Redis Cluster.
 type source struct {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
 const (
@@ -30,7 +31,7 @@ type conn struct {
 }
 
 func dial(addr string) (*conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, patience)
+	socket, err := wire.DialSocket(addr)
 	if err != nil {
 		return nil, err
 	}

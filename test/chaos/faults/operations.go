@@ -40,7 +40,7 @@ func (s *Stage) change(ask func(context.Context, *client.Admin) (api.Plan, error
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), changeTime)
 	defer cancel()
-	admin := client.NewAdmin(nodes[i].Addr)
+	admin := harness.NewAdmin(nodes[i].Addr)
 	defer admin.Close()
 	plan, err := ask(ctx, admin)
 	if err != nil {

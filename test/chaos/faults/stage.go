@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,7 @@ func NewStage(dir string, cfg harness.Config, diary io.Writer) (*Stage, error) {
 		return nil, err
 	}
 	s := &Stage{Cluster: c, Net: network.New(), diary: diary}
+	s.Net.IP = net.ParseIP(cfg.LAN.OwnIP())
 	for _, n := range c.Nodes {
 		err = errors.Join(err, s.plugIn(n))
 	}

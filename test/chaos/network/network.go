@@ -42,6 +42,9 @@ type Rule struct {
 
 // A Network is the paths between some nodes. It is safe for concurrent use.
 type Network struct {
+	// IP is where it listens. That is loopback, unless it is changed before the first use.
+	IP net.IP
+
 	ctx   context.Context
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -55,7 +58,7 @@ type Network struct {
 
 // New returns a network that is whole. The caller must close it.
 func New() *Network {
-	n := &Network{rules: map[Path]Rule{}, pipes: map[*pipe]bool{}, names: map[string]string{}}
+	n := &Network{IP: net.IPv4(127, 0, 0, 1), rules: map[Path]Rule{}, pipes: map[*pipe]bool{}, names: map[string]string{}}
 	n.changed = sync.NewCond(&n.mu)
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	return n
@@ -124,7 +127,7 @@ func (n *Network) awaitWhole(along, opened Path) {
 // its traffic to. Each connection and packet starts with a line that holds another node's addr.
 // Those for any other address are dropped.
 func (n *Network) Relay(node, addr string) (string, error) {
-	listener, udp, err := listenTwice()
+	listener, udp, err := n.listenTwice()
 	if err != nil {
 		return "", err
 	}
@@ -147,7 +150,7 @@ func (n *Network) Relay(node, addr string) (string, error) {
 // Front stands before a program that knows of no relay, and passes connections on to its addr.
 // The path of each leads from the IP address that it came from, to node. It returns its port.
 func (n *Network) Front(node, addr string) (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: n.IP})
 	if err != nil {
 		return 0, err
 	}
@@ -157,9 +160,9 @@ func (n *Network) Front(node, addr string) (int, error) {
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
-func listenTwice() (*net.TCPListener, *net.UDPConn, error) {
+func (n *Network) listenTwice() (*net.TCPListener, *net.UDPConn, error) {
 	for range maxPortTries {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: n.IP})
 		if err != nil {
 			return nil, nil, err
 		}

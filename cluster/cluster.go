@@ -40,6 +40,8 @@ type Config struct {
 	Listener shard.Listener
 	// Enforce is told of new users, which are in force once it returns.
 	Enforce func(acl.Users)
+	// Timed is told how long each sync of the log, snapshot and step of expiry took.
+	Timed func(event string, took time.Duration)
 	// Failed is told when the node cannot go on, and need not return. After an error that wraps
 	// persistence.ErrDamaged, the node sets all its data aside and rebuilds from its peers.
 	Failed func(error)
@@ -113,7 +115,10 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 
 func (c *Cluster) open() (err error) {
 	state := c.state.Load()
-	c.store, err = c.cfg.Folder.OpenStore(replicaNumbers(state, c.self), persistence.Options{SnapshotBytes: c.started.SnapshotBytes, Failed: c.cfg.Failed})
+	c.store, err = c.cfg.Folder.OpenStore(replicaNumbers(state, c.self), persistence.Options{
+		SnapshotBytes: c.started.SnapshotBytes, Failed: c.cfg.Failed,
+		Synced: func(took time.Duration) { c.cfg.Timed("log-fsync", took) },
+	})
 	if err != nil {
 		return err
 	}

@@ -131,7 +131,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 	r.shard, err = shard.Start(c.host, shard.Config{
 		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
 		Headroom: func() int64 { return c.Settings().MaxMemory - c.DataBytes() },
-		Listener: c.cfg.Listener, ScriptLog: c.ScriptLog, Changed: c.network.Changed.Raise,
+		Listener: c.cfg.Listener, ScriptLog: c.ScriptLog, Timed: c.cfg.Timed, Changed: c.network.Changed.Raise,
 		Thresholds: func() value.Config { return c.Settings().Thresholds() },
 		Accepted:   func(m fsm.Move) { c.noteHandover(handover{Move: m.ID, To: id, Slots: m.Slots}) },
 	})
@@ -187,10 +187,12 @@ func (c *Cluster) tendStorage(ctx context.Context) {
 	every(ctx, tendInterval, func() {
 		for number, r := range c.Layout().replicas {
 			if time.Now().After(notBefore) && (c.store.NeedsSnapshot(r.storage) || c.wouldReclaim(r)) {
+				started := time.Now()
 				if err := r.group.Snapshot(); err != nil && ctx.Err() == nil {
 					c.log.Warn("cannot take a snapshot", "replica", number, "error", err)
 					notBefore = time.Now().Add(failedSnapshotPause)
 				}
+				c.cfg.Timed("snapshot", time.Since(started))
 			}
 			r.group.RetainForFollowers()
 		}

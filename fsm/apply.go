@@ -56,6 +56,8 @@ type Checkpointed struct {
 type Applier struct {
 	// Awaits, if set, picks forwarded requests to build replies for even when not replying.
 	Awaits func(Origin) bool
+	// Meter, if set, follows the work.
+	Meter Meter
 
 	executor
 	decoder    requestDecoder
@@ -108,7 +110,9 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 			}
 		case opExpire:
 			a.ctx.Keys.BeginWrite(s.keys, s.now)
+			a.Meter.Start()
 			a.ctx.Keys.ExpireDue(r.Below(1 << 31))
+			a.Meter.Expired()
 		case opStep:
 			if step := DecodeStep(r); r.Err() == nil {
 				a.results = append(a.results, a.applyStep(&step))
@@ -134,6 +138,9 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 }
 
 func (a *Applier) begin(s *State, h Header, replying bool) {
+	if a.Meter == nil {
+		a.Meter = noMeter{}
+	}
 	s.now = max(s.now, h.Now)
 	a.state, a.seed, a.maxBytes, a.replying = s, h.Seed, h.MaxBytes, replying
 	a.decoder.scripts = s.scripts
@@ -154,8 +161,16 @@ func (a *Applier) applyRun(r *codec.Reader) {
 	}
 	if r.Err() == nil {
 		a.state.Warm(run)
+		timing := false
 		for i := range run {
-			a.results = append(a.results, a.applyRequest(&run[i], a.repliesToNext()))
+			replied := a.repliesToNext()
+			if replied && !timing {
+				a.Meter.Start()
+			}
+			a.results, timing = append(a.results, a.applyRequest(&run[i], replied)), replied
+			if replied {
+				a.Meter.Ran(&a.results[len(a.results)-1], a.ctx.Keys.Hits, a.ctx.Keys.Misses)
+			}
 			a.offerChanges()
 		}
 	}

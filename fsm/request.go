@@ -133,5 +133,6 @@ type Result struct {
 	Owned   *slots.Ranges  // What the shard owned, if the request was for the whole of it.
 	Denied  *acl.Denial    // The last command that a script was not allowed, for ACL LOG.
 	Version Version        // The moment just after the request ran.
+	Cost    Cost
 	Fate    Fate
 }

@@ -39,6 +39,9 @@ func (res *Result) Encode(w *codec.Writer) {
 	w.Bytes(res.Reply)
 	w.Uint(uint64(res.Version.Shard))
 	w.Uint(res.Version.Requests)
+	w.Int(int64(res.Cost.Time))
+	w.Uint(uint64(res.Cost.Hits))
+	w.Uint(uint64(res.Cost.Misses))
 	if w.Bool(res.Wait != nil); res.Wait != nil {
 		w.Int(int64(res.Wait.Timeout))
 		encodeList(w, res.Wait.Args)
@@ -56,6 +59,7 @@ func (res *Result) Encode(w *codec.Writer) {
 // DecodeResult reads what Encode wrote. The result points into r's input.
 func DecodeResult(r *codec.Reader) Result {
 	res := Result{Fate: Fate(r.Below(int(Unknown) + 1)), Reply: r.Bytes(), Version: Version{Shard: uint32(r.Uint()), Requests: r.Uint()}}
+	res.Cost = Cost{Time: time.Duration(r.Int()), Hits: uint32(r.Uint()), Misses: uint32(r.Uint())}
 	if r.Bool() {
 		res.Wait = &commands.Wait{Timeout: time.Duration(r.Int()), Args: decodeList(r, nil)}
 	}

@@ -109,7 +109,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	}
 	part := cluster.Config{
 		Folder: folder, Network: network, Settings: current, Given: node.Given.Changeable(), Failed: failed, Log: log,
-		Listener: messages, Enforce: clients.Enforce,
+		Listener: messages, Timed: clients.Figures.Spikes.Note, Enforce: clients.Enforce,
 	}
 	var c *cluster.Cluster
 	if node.Damage != "" {
@@ -125,7 +125,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 		return err
 	}
 	tasks.Go(func() { messages.Follow(background, c) })
-	answers := admin.New(ctx, c, clients.Stats)
+	answers := admin.New(ctx, c, clients.Stats, clients.Figures)
 	clients.Attach(c, answers)
 	if cfg.SentinelPort != 0 {
 		tasks.Go(func() { answers.PublishSentinelEvents(background, clients.SentinelEvents.Announce) })

@@ -12,6 +12,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
@@ -37,6 +38,7 @@ type journal struct {
 	filer        *segment.Filer
 	endsEmpty    bool // The last segment that replay found holds no record.
 	segmentBytes int
+	timed        func(time.Duration) // See Options.Synced.
 	// The first numbers of the oldest segment that must exist and of the newest, and a number
 	// that the records are known to have reached.
 	oldest, newest, reached mark
@@ -229,8 +231,12 @@ func (j *journal) takeBatch() []types.LogEntry {
 }
 
 func (j *journal) write(batch []types.LogEntry) error {
+	started := time.Now()
 	if err := j.tail.Append(batch); err != nil {
 		return fmt.Errorf("appending to the log: %w", err)
+	}
+	if j.timed != nil {
+		j.timed(time.Since(started))
 	}
 	for _, e := range batch {
 		j.tailBytes.Add(int64(frameOverheadBytes + len(e.Data)))

@@ -40,6 +40,8 @@ type Options struct {
 	// Failed is told when the disk fails or returns damaged data. The node must then stop. Raft
 	// panics at most such errors, so it should not return.
 	Failed func(error)
+	// Synced, if set, is told how long each append to the log took to reach the disk.
+	Synced func(took time.Duration)
 
 	files types.VFS // Nil for the real disk.
 }
@@ -88,6 +90,7 @@ func newStore(f *Folder, options Options) *Store {
 	if j.dir, j.files = filepath.Join(f.path, journalName), options.files; j.files == nil {
 		j.files = disk{f}
 	}
+	j.timed = options.Synced
 	j.filer = segment.NewFiler(j.dir, syncOnOpen{j.files})
 	j.segmentBytes = int(min(options.SnapshotBytes/segmentsPerSnapshot, maxSegmentBytes))
 	return s

@@ -41,6 +41,8 @@ type Config struct {
 	Listener Listener
 	// ScriptLog is given the lines that scripts log, where their requests are answered.
 	ScriptLog func(level int, text []byte)
+	// Timed is told how long some kinds of work took.
+	Timed func(event string, took time.Duration)
 	// Changed is called when Ready may have changed.
 	Changed func()
 	// Accepted is told of a move that has brought slots to the shard, also again after a restart.
@@ -87,7 +89,7 @@ type Shard struct {
 // Start opens a shard's replica.
 func Start(host *group.Host, cfg Config) (*Shard, error) {
 	s := &Shard{cfg: cfg, log: cfg.Group.Log, state: cfg.State, intake: intake{work: signal.NewBell()}}
-	s.applier.Awaits = s.awaits
+	s.applier = s.newApplier()
 	s.cfg.State = nil // A restored snapshot must not leave the old state alive.
 	s.noteState()
 	cfg.Group.Machine = machine{s}
@@ -199,16 +201,20 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 		b.replies = nil
 	}
 	var notices []keyspace.Notice
+	var watch stopwatch
 	b.reader.ScriptLog = s.cfg.ScriptLog
 	b.reader.Want(s.cfg.Listener.Wanted())
 	s.stateMu.RLock()
 	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
 		if i%keyspace.WarmKeys == 0 {
 			s.state.Warm(b.Requests[i:])
+			watch.Start()
 		}
 		var result fsm.Result
 		result, b.replies = b.reader.Read(s.state, &b.Requests[i], now, rand.Uint64(), b.replies)
 		if needsLog = result.Fate == fsm.NeedsLog; !needsLog {
+			hits, misses := b.reader.Lookups()
+			watch.Ran(&result, hits, misses)
 			b.Results, notices = append(b.Results, result), append(notices, b.reader.Notices()...)
 		}
 		if result.Fate == fsm.WrongSlot && b.Requests[i].Spans { // What follows must not overtake it.
@@ -307,6 +313,10 @@ func (m machine) Apply(entry group.Entry) error {
 	return nil
 }
 
+func (s *Shard) newApplier() fsm.Applier {
+	return fsm.Applier{Awaits: s.awaits, Meter: &stopwatch{timed: s.cfg.Timed}}
+}
+
 func (s *Shard) awaits(origin fsm.Origin) bool {
 	f := s.forwarders.get(origin.Session)
 	return f != nil && f.awaits(origin.Seq)
@@ -329,7 +339,7 @@ func (m machine) Restore(r io.Reader) error {
 	for _, f := range m.forwarders.takeAll() { // The snapshot may hold their requests.
 		f.End()
 	}
-	m.state, m.applier = state, fsm.Applier{Awaits: m.awaits}
+	m.state, m.applier = state, m.newApplier()
 	m.noteState()
 	return nil
 }

@@ -17,9 +17,7 @@ func edit[V value.Value](c *Ctx, key []byte) (V, error) { return objectOf[V](c.K
 // editAsRead is edit where Redis looks the key up for reading, and so announces a miss.
 func editAsRead[V value.Value](c *Ctx, key []byte) (V, error) {
 	it, found := c.Keys.Edit(key)
-	if !found {
-		c.Keys.Missed(key)
-	}
+	c.Keys.LookedUp(key, found)
 	return objectOf[V](it, found)
 }
 

@@ -109,8 +109,8 @@ func stringSet(c *Ctx, args [][]byte) error {
 		return err
 	}
 	old, found := c.Keys.Get(key)
-	if o.get && !found {
-		c.Keys.Missed(key)
+	if o.get {
+		c.Keys.LookedUp(key, found)
 	}
 	if needsString := o.get || (o.comparison != "" && o.allowsPresence(found)); needsString && old.Type() != value.TypeString {
 		return errWrongType

@@ -127,15 +127,22 @@ func (tx *Tx) noticeNew(key []byte) {
 // Read is Get where Redis looks a key up to read it, and so announces that it is absent.
 func (tx *Tx) Read(key []byte) (Item, bool) {
 	it, found := tx.Get(key)
-	if !found {
+	tx.LookedUp(key, found)
+	return it, found
+}
+
+// LookedUp counts a lookup that was not by Read as if it had been.
+func (tx *Tx) LookedUp(key []byte, found bool) {
+	if found {
+		tx.Hits++
+	} else {
 		tx.Missed(key)
 	}
-	return it, found
 }
 
 // Missed announces that a key was absent, as Read does.
 func (tx *Tx) Missed(key []byte) {
-	if tx.Wanted&ClassMiss != 0 {
+	if tx.Misses++; tx.Wanted&ClassMiss != 0 {
 		tx.notice(key, eventMiss)
 	}
 }

@@ -30,6 +30,8 @@ type Tx struct {
 	// Notices lists the other events. Those of ClassNew and ClassMiss are there only if Wanted.
 	Notices []Notice
 	Wanted  Classes
+	// Hits and Misses count the request's lookups for reading. Nothing may depend on them.
+	Hits, Misses uint32
 
 	ks       *Keyspace
 	now      int64
@@ -50,12 +52,14 @@ type edit struct {
 // BeginRead starts a request that runs outside the log, and may change nothing.
 func (tx *Tx) BeginRead(ks *Keyspace, now int64) {
 	tx.ks, tx.now, tx.writable, tx.timed = ks, now, false, false
+	tx.Hits, tx.Misses = 0, 0
 	tx.ClearEvents()
 }
 
 // BeginWrite starts a request of the log.
 func (tx *Tx) BeginWrite(ks *Keyspace, now int64) {
 	tx.ks, tx.now, tx.writable = ks, now, true
+	tx.Hits, tx.Misses = 0, 0
 	ks.version++
 }
 

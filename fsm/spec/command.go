@@ -72,7 +72,7 @@ type family struct {
 var table = build(
 	stringFamily, genericFamily, hashFamily, listFamily, setFamily, sortedSetFamily,
 	streamFamily, bitmapFamily, hyperLogLogFamily, geoFamily, bloomFamily,
-	transactionFamily, scriptingFamily, pubSubFamily, connectionFamily, serverFamily, aclFamily, clusterFamily, sentinelFamily,
+	transactionFamily, scriptingFamily, pubSubFamily, connectionFamily, serverFamily, diagnosisFamily, aclFamily, clusterFamily, sentinelFamily,
 )
 
 // build numbers the commands and fills in what the table leaves implied.

@@ -7,13 +7,9 @@ import (
 
 // lacking is what Redis 7.4 has and we do not. A container stands for all its subcommands.
 var lacking = strings.Fields(`
-	bgrewriteaof bgsave client|no-evict client|no-touch client|pause
-	client|reply client|unpause cluster|bumpepoch
-	cluster|flushslots cluster|saveconfig cluster|set-config-epoch config|resetstat
-	debug failover lastsave
-	latency lolwut memory|doctor memory|malloc-stats memory|purge memory|stats migrate module monitor
-	object|freq object|idletime pfdebug pfselftest psync replconf restore-asking save
-	shutdown slowlog sync
+	bgrewriteaof bgsave cluster|bumpepoch cluster|flushslots cluster|saveconfig cluster|set-config-epoch debug
+	failover lastsave migrate module object|freq object|idletime pfdebug pfselftest psync replconf restore-asking
+	save shutdown sync
 `)
 
 // Lacks reports whether a name in lower case is that of a command which only Redis has.

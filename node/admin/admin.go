@@ -11,6 +11,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/node/hub"
 	"github.com/flotilla-kv/flotilla/node/settings"
+	"github.com/flotilla-kv/flotilla/node/stats"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -21,7 +22,6 @@ const RedisVersion = "7.4.0"
 type ClientStats struct {
 	Connected, Blocked, Subscribed      int
 	Channels, Patterns, ShardedChannels int
-	Accepted, Rejected, Commands        int64
 	OutputBytes                         int64
 	Tracking                            hub.TrackingStats
 }
@@ -43,13 +43,14 @@ type Admin struct {
 	cluster *cluster.Cluster
 	clients func() ClientStats
 	denials *denialLog
+	figures *stats.Node
 	started time.Time
 	runID   string
 }
 
 // New returns the Admin of a node that has just started.
-func New(ctx context.Context, c *cluster.Cluster, clients func() ClientStats) *Admin {
-	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, clients: clients, denials: &denialLog{}, started: time.Now(), runID: persistence.NewID()}
+func New(ctx context.Context, c *cluster.Cluster, clients func() ClientStats, figures *stats.Node) *Admin {
+	return &Admin{ctx: ctx, mode: ClusterMode, cluster: c, clients: clients, figures: figures, denials: &denialLog{}, started: time.Now(), runID: persistence.NewID()}
 }
 
 // In returns the Admin of the node's port with a mode.

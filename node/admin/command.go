@@ -179,15 +179,15 @@ func writeCommandDocs(out *resp.Writer, commands []*spec.Command) {
 	out.Map(len(commands))
 	for _, c := range commands {
 		out.BulkString(c.Name)
-		if c.Subcommands == nil {
-			out.Map(2)
-		} else {
-			out.Map(3)
-		}
+		out.Map(2 + min(len(c.Syntax), 1) + min(len(c.Subcommands), 1))
 		out.BulkString("summary")
 		out.BulkString(c.Summary)
 		out.BulkString("group")
 		out.BulkString(c.Group)
+		if c.Syntax != "" {
+			out.BulkString("arguments")
+			writeArguments(out, parseSyntax(c.Syntax))
+		}
 		if c.Subcommands != nil {
 			out.BulkString("subcommands")
 			writeCommandDocs(out, c.Subcommands)

@@ -43,7 +43,7 @@ func TestCommandDescribesTheWholeTable(t *testing.T) {
 func TestCommandReplies(t *testing.T) {
 	for line, want := range map[string]string{
 		"INFO nope":                        "*1 _",
-		"DOCS nope GET":                    "%1 $3 get %2 $7 summary $15 Reads a string. $5 group $6 string",
+		"DOCS nope GET":                    "%1 $3 get %3 $7 summary $15 Reads a string. $5 group $6 string $9 arguments *1 %3 $4 name $3 key $4 type $3 key $12 display_text $3 key",
 		"LIST FILTERBY PATTERN OBJECT|E*":  "*1 $15 object|encoding",
 		"LIST FILTERBY ACLCAT hyperloglog": "*3 $5 pfadd $7 pfcount $7 pfmerge",
 		"GETKEYS MSET a 1 b 2":             "*2 $1 a $1 b",

@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +26,8 @@ type fields struct{ strings.Builder }
 
 func (f *fields) text(name, value string)     { f.WriteString(name + ":" + value + "\r\n") }
 func (f *fields) number(name string, n int64) { f.text(name, strconv.FormatInt(n, 10)) }
+
+func (f *fields) decimal(name string, x float64) { f.text(name, strconv.FormatFloat(x, 'f', 2, 64)) }
 
 // size writes a number of bytes, and then again for people.
 func (f *fields) size(name string, bytes int64) {
@@ -54,22 +55,28 @@ var sections = []section{
 	{"Stats", (*Admin).statsInfo},
 	{"Replication", (*Admin).replicationInfo},
 	{"CPU", (*Admin).cpuInfo},
+	{"Commandstats", (*Admin).commandStatsInfo},
+	{"Errorstats", (*Admin).errorStatsInfo},
+	{"Latencystats", (*Admin).latencyStatsInfo},
 	{"Cluster", (*Admin).clusterModeInfo},
 	{"Keyspace", (*Admin).keyspaceInfo},
 }
+
+// longSections are left out unless they are asked for, by name or with all.
+var longSections = []string{"Commandstats", "Latencystats"}
 
 func (a *Admin) info(out *resp.Writer, args [][]byte) error {
 	asked := func(name string) bool {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return strings.EqualFold(string(arg), name) })
 	}
-	all := len(args) == 1 || asked("all") || asked("everything") || asked("default")
+	all, usual := asked("all") || asked("everything"), len(args) == 1 || asked("default")
 	var f fields
 	shown := sections
 	if a.mode == SentinelMode {
 		shown = sentinelSections
 	}
 	for _, section := range shown {
-		if !all && !asked(section.title) {
+		if !all && !asked(section.title) && (!usual || slices.Contains(longSections, section.title)) {
 			continue
 		}
 		if f.Len() > 0 {
@@ -109,12 +116,12 @@ func (a *Admin) clientsInfo(f *fields) {
 }
 
 func (a *Admin) memoryInfo(f *fields) {
-	samples := []metrics.Sample{
-		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
-	}
-	metrics.Read(samples)
-	f.size("used_memory", int64(samples[0].Value.Uint64()))
-	f.size("used_memory_rss", int64(samples[1].Value.Uint64()-samples[2].Value.Uint64()))
+	m := a.figures.Memory()
+	f.size("used_memory", m.Used)
+	f.size("used_memory_rss", m.Resident)
+	f.size("used_memory_peak", m.Peak)
+	f.text("used_memory_peak_perc", fmt.Sprintf("%.2f%%", 100*ratio(m.Used, m.Peak)))
+	f.number("used_memory_overhead", max(m.Used-a.cluster.DataBytes(), 0))
 	f.number("used_memory_dataset", a.cluster.DataBytes())
 	f.number("used_memory_staged", a.cluster.StagedBytes())
 	scripts := a.cluster.Catalog().Stats()
@@ -125,6 +132,8 @@ func (a *Admin) memoryInfo(f *fields) {
 	f.number("used_memory_functions", int64(scripts.LibraryBytes))
 	f.size("maxmemory", a.cluster.Settings().MaxMemory)
 	f.text("maxmemory_policy", "noeviction")
+	f.decimal("mem_fragmentation_ratio", ratio(m.Resident, m.Used))
+	f.number("mem_fragmentation_bytes", m.Resident-m.Used)
 	f.number("mem_clients_normal", a.clients().OutputBytes)
 }
 
@@ -139,9 +148,7 @@ func (a *Admin) persistenceInfo(f *fields) {
 func (a *Admin) statsInfo(f *fields) {
 	stats := a.clients()
 	_, expired := a.dataStats()
-	f.number("total_connections_received", stats.Accepted)
-	f.number("total_commands_processed", stats.Commands)
-	f.number("rejected_connections", stats.Rejected)
+	a.trafficInfo(f)
 	f.number("expired_keys", expired)
 	f.number("evicted_keys", 0)
 	f.number("pubsub_channels", int64(stats.Channels))

@@ -60,6 +60,7 @@ func (c *Conn) suspend(cmd fsm.Cmd) (_ context.Context, resume func() error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	resumed := make(chan struct{})
 	c.swapSuspension(&suspension{cancel, resumed, cmd})
+	c.verdict.metered = true // Waiting is not work.
 	c.shedLargeBuffer()
 	c.noteRefusals()
 	c.flush()

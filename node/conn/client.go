@@ -40,7 +40,8 @@ type shown struct {
 	proto                     resp.Proto
 	queued, queuedBytes       int // Commands in the transaction, or -1 outside one.
 	watched                   int
-	input, inputSize          int
+	switches
+	input, inputSize int
 }
 
 func (c *Conn) show() {
@@ -48,6 +49,7 @@ func (c *Conn) show() {
 	defer c.mu.Unlock()
 	s := &c.shown
 	s.name, s.active, s.last, s.db, s.proto = c.name, time.Now(), c.last, c.db, c.out.Proto
+	s.switches = c.switches
 	s.watched, s.input, s.inputSize = len(c.watches.since), c.reader.pending(), len(c.reader.buf)
 	if s.queued, s.queuedBytes = -1, 0; c.transaction != nil {
 		s.queued, s.queuedBytes = len(c.transaction.cmds), c.transaction.size
@@ -61,13 +63,19 @@ func (c *Conn) describe() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, flags, last, output := &c.shown, "", "NULL", c.outbox.Queued()+len(c.pushed.Buf)
-	for i, set := range []bool{c.subscribed.Load(), s.queued >= 0, c.suspension != nil} {
+	for i, set := range []bool{c.monitoring.Load(), c.subscribed.Load(), s.queued >= 0, c.suspension != nil} {
 		if set {
-			flags += "Pxb"[i : i+1]
+			flags += "OPxb"[i : i+1]
 		}
 	}
 	trackingFlags, redirect := c.describeTracking()
-	if flags += trackingFlags; flags == "" {
+	if flags += trackingFlags; s.noEvict {
+		flags += "e"
+	}
+	if s.noTouch {
+		flags += "T"
+	}
+	if flags == "" {
 		flags = "N"
 	}
 	if s.last != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/route"
+	"github.com/flotilla-kv/flotilla/node/stats"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
@@ -43,10 +44,12 @@ type Conn struct {
 	emit     func(*route.Outcome)
 	keys     [][]byte // Scratch space.
 	session
-	commands int64 // Not yet added to the server's count.
-	closing  bool
+	accounts
+	muted   bool // What is written to out is thrown away.
+	closing bool
 
 	killed, subscribed atomic.Bool
+	monitoring         atomic.Bool
 	stranger           atomic.Bool // It has yet to log in.
 	working            atomic.Bool // It is not waiting for input.
 	// mu guards what other goroutines see.
@@ -67,12 +70,13 @@ type session struct {
 	watches     watches
 	dump        dumpOptions
 	caching     bool // CLIENT CACHING has been given for the next command or transaction.
+	switches
 }
 
 func newConn(s *Server, conn *socket.Conn, id int64) *Conn {
 	c := &Conn{server: s, socket: conn, id: id, born: time.Now(), outbox: outbox.New(conn, stallTimeout, &s.queued)}
 	c.stranger.Store(s.settings.Load().Exposed()) // Until the node knows the users.
-	c.out.Proto, c.emit = resp.RESP2, c.writeOutcome
+	c.out.Proto, c.emit, c.tally = resp.RESP2, c.answer, s.Figures.Tally(id)
 	c.shown = shown{active: c.born, proto: resp.RESP2, queued: -1}
 	return c
 }
@@ -103,6 +107,7 @@ func (c *Conn) serve() {
 func (c *Conn) end() {
 	_ = c.socket.Close()
 	c.stopTracking()
+	c.setMonitoring(false)
 	c.stopPushes()
 	c.leaveLargeSeat()
 	c.server.forget(c)
@@ -125,6 +130,7 @@ func (c *Conn) runCommands() {
 		args, err := c.reader.next()
 		switch {
 		case err != nil:
+			c.muteAsAsked(nil)
 			c.reject(err)
 			c.closing = c.closing || !errors.Is(err, errTooBig)
 		case args == nil:
@@ -144,8 +150,8 @@ func (c *Conn) noteRefusals() {
 }
 
 func (c *Conn) dispatch(args [][]byte) {
-	c.commands++
 	command, err := spec.ResolveIn(c.mode == admin.SentinelMode, args)
+	c.muteAsAsked(command)
 	switch {
 	case err != nil && isHTTP(args[0]):
 		// A web page can make a browser send commands here, in the body of a request.
@@ -157,15 +163,35 @@ func (c *Conn) dispatch(args [][]byte) {
 		c.reject(errLoading)
 	default:
 		c.last = command
-		if err = c.authorize(command, args); err == nil {
-			err = c.runTracked(command, args)
-		}
+		err = c.admit(command, args)
+	}
+	if err != nil {
+		c.countRejected(args)
 	}
 	if err != nil && is(args[0], "exec") {
 		c.abort(err)
 	} else if err != nil {
 		c.reject(err)
 	}
+}
+
+// admit runs a command if the connection may, and once no pause holds it.
+func (c *Conn) admit(command *spec.Command, args [][]byte) error {
+	err := c.authorize(command, args)
+	if err == nil && c.pausedFor(command) > 0 {
+		args = fsm.CloneArgs(args) // A wait may give up the buffer that they are in.
+		if err = c.sitOutPause(command); err != nil || c.closing {
+			return err
+		}
+		err = c.authorize(command, args)
+	}
+	if err != nil {
+		return err
+	} else if c.monitoring.Load() && (command.Has(spec.ReadOnly) || mayWrite(command)) {
+		return errMonitorKeys
+	}
+	c.tellMonitors(command, args)
+	return c.runTracked(command, args)
 }
 
 func isHTTP(name []byte) bool {
@@ -183,7 +209,7 @@ func (c *Conn) attach() bool {
 // reject answers a command with an error before it has run. That dooms a transaction.
 func (c *Conn) reject(err error) {
 	c.runPipeline()
-	c.out.Error(err)
+	c.writeError(err)
 	if c.transaction != nil {
 		c.transaction.doom()
 	}
@@ -210,6 +236,7 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 		err = c.enqueue(cmd, &request)
 	case command.Scope == spec.ScopeSlot && request.Slot != fsm.NoSlot && !command.MayBlock(args):
 		c.pipeline.Add(cmd, request)
+		c.expect(command, args, nil)
 	case handlers[command.ID].join != nil && handlers[command.ID].join(c, args):
 	default:
 		c.runPipeline() // Whatever has no key waits for all before it.
@@ -225,21 +252,25 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 // runAlone runs one command to its end as a request, and writes its reply.
 func (c *Conn) runAlone(cmd fsm.Cmd, request fsm.Request) {
 	var err error
+	started := time.Now()
 	switch request.Cmds = []fsm.Cmd{cmd}; {
 	case cmd.Spec.Scope == spec.ScopeConn:
 		err = handlers[cmd.Spec.ID].run(c, cmd.Args)
 	case cmd.Spec.Scope == spec.ScopeNode:
+		c.tally.Merge() // It may read the figures.
 		err = c.admin.Run(cmd.Spec, cmd.Args, &c.out)
 	case cmd.Spec.Scope == spec.ScopeShard:
 		c.writeOutcome(new(c.pipeline.FanOut(cmd, c.out.Proto)))
 	case request.Slot == fsm.NoSlot:
-		c.out.Raw(route.Keyless(request))
+		c.writeOutcome(&route.Outcome{Reply: route.Keyless(request)})
 	default:
 		err = c.block(request)
 	}
 	if err != nil {
-		c.out.Error(err)
+		c.writeError(err)
+		c.verdict.end = stats.Failed
 	}
+	c.count(cmd.Spec, request.Cmds[0].Args, time.Since(started))
 	c.sendIfFull()
 }
 
@@ -269,7 +300,8 @@ func (c *Conn) writeOutcome(o *route.Outcome) {
 	if o.Denied != nil {
 		c.logDenial(o.Denied)
 	}
-	switch {
+	switch c.judge(o); {
+	case c.muted:
 	case o.Err != nil:
 		c.out.Error(o.Err)
 	case len(o.Reply) >= sendBytes:

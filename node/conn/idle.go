@@ -21,7 +21,7 @@ func keepAlive(conn *net.TCPConn, silence time.Duration) {
 }
 
 // closeIdle closes the connections that have been idle for longer than the setting timeout,
-// and those that have taken too long to log in.
+// and those that have taken too long to log in. Its ticks also sample the node's figures.
 func (s *Server) closeIdle() {
 	for ticks := time.Tick(idleCheckInterval); ; {
 		select {
@@ -29,6 +29,7 @@ func (s *Server) closeIdle() {
 		case <-s.stopping:
 			return
 		}
+		s.Figures.Sample()
 		values := s.settings.Load()
 		for _, c := range s.unordered() {
 			if c.stranger.Load() && c.strangerFor() > values.AuthTimeout {
@@ -40,11 +41,11 @@ func (s *Server) closeIdle() {
 	}
 }
 
-// idleFor returns how long the connection has waited for input. A subscriber is never idle.
+// idleFor returns how long the connection has waited for input. A subscriber or monitor is never idle.
 func (c *Conn) idleFor() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.working.Load() || c.subscribed.Load() || c.outbox.Queued() > 0 {
+	if c.working.Load() || c.subscribed.Load() || c.monitoring.Load() || c.outbox.Queued() > 0 {
 		return 0
 	}
 	return time.Since(c.shown.active)

@@ -64,10 +64,12 @@ func (c *Conn) fill() bool {
 			c.ahead = nil
 		}
 		c.reader.received(n)
+		c.tally.Received(n)
 		return true
 	}
 	n, _ := c.socket.Read(room)
 	c.reader.received(n)
+	c.tally.Received(max(n, 0))
 	return n > 0
 }
 
@@ -142,6 +144,7 @@ func (c *Conn) send(replies []byte) {
 	for len(replies) > 0 {
 		n := min(len(replies), tightOutputBytes)
 		queued, err := c.outbox.Send(replies[:n])
+		c.tally.Sent(n)
 		replies = replies[n:]
 		if queued > 0 && c.stranger.Load() {
 			err = c.outbox.Wait(0)
@@ -172,8 +175,7 @@ func (c *Conn) sendReplies() {
 
 // flush sends all replies, before the connection waits for anything that may take long.
 func (c *Conn) flush() {
-	c.server.commands.Add(c.commands)
-	c.commands = 0
+	c.tally.Merge()
 	c.followUsers()
 	c.show()
 	c.sendReplies()

@@ -64,12 +64,13 @@ func (f *footprint) fits(size, args int) bool {
 func (t *transaction) doom() { t.doomed, t.cmds = true, nil }
 
 // begin starts a transaction, unless one has been.
-func (c *Conn) begin([][]byte) bool {
+func (c *Conn) begin(args [][]byte) bool {
 	if c.transaction != nil {
 		return false
 	}
 	c.transaction = &transaction{footprint: c.watches.footprint, db: c.db, users: c.users}
 	c.pipeline.AddReply(replyOK)
+	c.expect(c.last, args, nil)
 	return true
 }
 
@@ -101,6 +102,7 @@ func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
 		t.cmds = append(t.cmds, cmd)
 	}
 	c.pipeline.AddReply(replyQueued)
+	c.expect(nil, nil, nil)
 	return nil
 }
 
@@ -110,7 +112,7 @@ func (c *Conn) endTransaction() { c.transaction, c.watches = nil, watches{} }
 func (c *Conn) abort(err error) {
 	c.runPipeline()
 	c.endTransaction()
-	c.out.Error(resp.Error("EXECABORT Transaction discarded because of: " + string(bytes.TrimPrefix([]byte(err.Error()), []byte("ERR ")))))
+	c.writeError(resp.Error("EXECABORT Transaction discarded because of: " + string(bytes.TrimPrefix([]byte(err.Error()), []byte("ERR ")))))
 }
 
 func (c *Conn) discard([][]byte) error {
@@ -135,7 +137,7 @@ func (c *Conn) request() fsm.Request {
 }
 
 // execPlain adds the usual transaction, of data commands in one slot, to the pipeline.
-func (c *Conn) execPlain([][]byte) bool {
+func (c *Conn) execPlain(args [][]byte) bool {
 	t := c.transaction
 	if t == nil || t.doomed || t.mixed || t.users != c.users || !t.keyed || (t.spans && !c.standalone) {
 		return false
@@ -143,6 +145,7 @@ func (c *Conn) execPlain([][]byte) bool {
 	request := c.request()
 	request.Cmds = t.cmds
 	c.pipeline.AddRequest(request)
+	c.expect(c.last, args, t.cmds)
 	c.endTransaction()
 	return true
 }
@@ -190,7 +193,7 @@ func (c *Conn) exec([][]byte) error {
 	c.out.Array(len(t.cmds))
 	for i, cmd := range t.cmds {
 		if denied[i] != nil {
-			c.out.Error(denied[i])
+			c.writeError(denied[i])
 			continue
 		} else if !onShard(cmd) {
 			c.runAlone(cmd, fsm.Request{Slot: fsm.NoSlot, Proto: c.out.Proto})
@@ -203,8 +206,10 @@ func (c *Conn) exec([][]byte) error {
 		} else {
 			c.out.Raw(replies[:size])
 		}
+		c.countInner(cmd.Spec, replies[:size])
 		replies = replies[size:]
 	}
+	c.charge(outcome.Cost)
 	return nil
 }
 

@@ -46,6 +46,7 @@ func (c *Conn) sendPushes() {
 		c.mu.Lock()
 		if ended = c.pushEnded; !c.held {
 			_, _ = c.outbox.Send(c.pushed.Buf) // The reader notices a broken connection.
+			c.tally.Sent(len(c.pushed.Buf))
 			c.emptyPushes()
 		}
 		c.mu.Unlock()
@@ -62,7 +63,7 @@ func (c *Conn) emptyPushes() {
 // The caller holds c.mu.
 func (c *Conn) movePushes() {
 	if c.transaction == nil && len(c.pushed.Buf) > 0 {
-		c.out.Raw(c.pushed.Buf)
+		c.out.Buf = append(c.out.Buf, c.pushed.Buf...) // Even if replies are muted.
 		c.emptyPushes()
 	}
 }

@@ -1,6 +1,8 @@
 package conn
 
 import (
+	"time"
+
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/lua"
 )
@@ -13,10 +15,13 @@ func (c *Conn) runScript(cmd fsm.Cmd, request fsm.Request) (err error) {
 	}
 	cmd.User = c.scriptUser()
 	if request.Slot == fsm.NoSlot || (cmd.Script == nil && c.transaction == nil) {
+		started := time.Now()
 		trial := c.pipeline.Try(fsm.Request{Cmds: []fsm.Cmd{cmd}, Proto: c.out.Proto})
 		if request.Slot = trial.Slot; trial.Slot == fsm.NoSlot && c.transaction == nil {
+			took := time.Since(started)
 			c.runPipeline()
 			c.writeOutcome(c.pipeline.Accept(trial))
+			c.count(cmd.Spec, cmd.Args, took)
 			if len(trial.Messages) > 0 {
 				c.server.hub.Throttle()
 			}
@@ -27,6 +32,7 @@ func (c *Conn) runScript(cmd fsm.Cmd, request fsm.Request) (err error) {
 		return c.enqueue(cmd, &request)
 	}
 	c.pipeline.Add(cmd, request)
+	c.expect(cmd.Spec, cmd.Args, nil)
 	return nil
 }
 

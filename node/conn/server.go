@@ -17,10 +17,12 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/hub"
 	"github.com/flotilla-kv/flotilla/node/settings"
+	"github.com/flotilla-kv/flotilla/node/stats"
 )
 
 const (
@@ -38,6 +40,8 @@ const (
 type Server struct {
 	// SentinelEvents holds the subscriptions of the Sentinel port.
 	SentinelEvents hub.Hub
+	// Figures counts what the connections do.
+	Figures *stats.Node
 
 	listeners []*net.TCPListener
 	hub       *hub.Hub
@@ -49,13 +53,14 @@ type Server struct {
 	stopping   chan struct{}
 	tasks      sync.WaitGroup
 	largeSeats chan struct{}
-	queued     atomic.Int64 // Bytes in all the outboxes.
-	commands   atomic.Int64
+	queued     atomic.Int64            // Bytes in all the outboxes.
+	monitors   atomic.Pointer[[]*Conn] // Replaced under mu.
+	pause      atomic.Pointer[pause]
+	unpaused   signal.Broadcast
 
-	mu       sync.Mutex
-	conns    map[int64]*Conn
-	accepted int64
-	rejected int64
+	mu     sync.Mutex
+	conns  map[int64]*Conn
+	lastID int64
 }
 
 type backend struct {
@@ -67,7 +72,7 @@ type backend struct {
 // every command is answered with LOADING.
 func Listen(h *hub.Hub, current *settings.Current, secure *tls.Config, log *slog.Logger) (*Server, error) {
 	s := &Server{
-		hub: h, settings: current, tls: secure, log: log,
+		Figures: stats.New(current), hub: h, settings: current, tls: secure, log: log,
 		stopping: make(chan struct{}), largeSeats: make(chan struct{}, maxLargeRequests), conns: map[int64]*Conn{},
 	}
 	for _, mode := range []admin.Mode{admin.ClusterMode, admin.StandaloneMode, admin.SentinelMode} {
@@ -118,11 +123,12 @@ func (s *Server) admit(conn *net.TCPConn, mode admin.Mode) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.settings.Load().MaxClients {
-		s.rejected++
+		s.Figures.Rejected.Add(1)
 		return nil
 	}
-	s.accepted++
-	c := newConn(s, socket.New(conn), s.accepted)
+	s.Figures.Accepted.Add(1)
+	s.lastID++
+	c := newConn(s, socket.New(conn), s.lastID)
 	c.mode, c.standalone = mode, mode == admin.StandaloneMode
 	s.conns[c.id] = c
 	return c
@@ -154,9 +160,7 @@ func (s *Server) unordered() []*Conn {
 
 // Stats returns the figures that INFO shows.
 func (s *Server) Stats() admin.ClientStats {
-	s.mu.Lock()
-	stats := admin.ClientStats{Accepted: s.accepted, Rejected: s.rejected, Commands: s.commands.Load(), OutputBytes: s.queued.Load()}
-	s.mu.Unlock()
+	stats := admin.ClientStats{OutputBytes: s.queued.Load()}
 	for _, c := range s.all() {
 		c.mu.Lock()
 		stats.Connected++

@@ -64,6 +64,8 @@ func (c *Conn) quit([][]byte) error {
 
 func (c *Conn) reset([][]byte) error {
 	c.stopTracking()
+	c.setMonitoring(false)
+	c.mute(false)
 	c.unsubscribeAll()
 	c.session = session{last: c.last}
 	c.logOut()

@@ -198,6 +198,7 @@ func (c *Conn) joinCaching(args [][]byte) bool {
 	if valid {
 		c.caching = true
 		c.pipeline.AddReply(replyOK)
+		c.expect(c.last, args, nil)
 	}
 	return valid
 }

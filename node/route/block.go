@@ -39,7 +39,7 @@ func (p *Pipeline) Block(request fsm.Request, onWait func() (abandon <-chan stru
 		switch {
 		case result.Fate == fsm.Done:
 			p.written[result.Version.Shard] = w.Index
-			return Outcome{Reply: result.Reply}
+			return Outcome{Reply: result.Reply, Cost: outcome.Cost}
 		case result.Fate == fsm.Unknown:
 			s := step{request: request}
 			p.refuse(&s, ErrUncertain)

@@ -106,7 +106,7 @@ func (p *Pipeline) scan(request fsm.Request) Outcome {
 	out.Array(2)
 	out.BulkInt(int64(next))
 	out.Raw(rest[len(given.Raw):])
-	return Outcome{Reply: out.Buf}
+	return Outcome{Reply: out.Buf, Cost: outcome.Cost}
 }
 
 // nextLed returns the first cursor from cursor on that is in one of the shards, or zero.

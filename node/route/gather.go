@@ -56,6 +56,7 @@ type gathering struct {
 	replies [][]byte
 	owned   []*slots.Ranges
 	failure error
+	cost    fsm.Cost
 }
 
 // add takes the next part's outcome, and reports whether it was the last.
@@ -70,6 +71,7 @@ func (g *gathering) add(o *Outcome) bool {
 		g.failure = err
 	}
 	g.applied = g.applied || (g.writes && (err == nil || errors.Is(err, ErrUncertain)))
+	g.cost.Add(o.Cost)
 	g.left--
 	return g.left == 0
 }
@@ -86,7 +88,7 @@ func (g *gathering) outcome() Outcome {
 	case g.failure != nil:
 		return Outcome{Err: g.failure}
 	}
-	return Outcome{Reply: g.merge()}
+	return Outcome{Reply: g.merge(), Cost: g.cost}
 }
 
 // merge adds up integers and joins arrays. Of anything else it picks a reply that is not null.

@@ -32,6 +32,7 @@ type Outcome struct {
 	Reply   []byte // Valid until the pipeline is next used.
 	Err     error
 	Version fsm.Version
+	Cost    fsm.Cost
 	// Waiter is set if the request is blocked. See Pipeline.Block.
 	Waiter *shard.Waiter
 	// Denied is set if a script was not allowed some command.
@@ -252,9 +253,9 @@ func (p *Pipeline) collect(l *lane) {
 	for i := range b.Results {
 		switch s, result := &p.steps[l.steps[i]], &b.Results[i]; result.Fate {
 		case fsm.Done:
-			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, Denied: result.Denied, owned: result.Owned}, true
+			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, Cost: result.Cost, Denied: result.Denied, owned: result.Owned}, true
 		case fsm.Blocked:
-			s.outcome.Waiter, s.done = b.Waiters[0], true
+			s.outcome.Waiter, s.outcome.Cost, s.done = b.Waiters[0], result.Cost, true
 		case fsm.Unknown:
 			p.refuse(s, ErrUncertain)
 		}

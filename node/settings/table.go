@@ -43,6 +43,9 @@ type Values struct {
 	AuthTimeout  time.Duration
 	ACLLogMaxLen int
 
+	SlowMicros, SpikeMillis int64
+	SlowLogMaxLen           int
+
 	ReplaceAfter       time.Duration
 	Timeout, KeepAlive time.Duration
 	Events             keyspace.Classes
@@ -143,6 +146,13 @@ var table = []*Setting{
 		kind: eventClasses(func(v *Values) *keyspace.Classes { return &v.Events })},
 	{Name: "tracking-table-max-keys", Scope: Cluster, Default: "1000000", Help: "Most keys that a node tracks for its clients' caches. 0 is as many as fit",
 		kind: integer(func(v *Values) *int { return &v.TrackedKeys }, 0, math.MaxInt)},
+
+	{Name: "slowlog-log-slower-than", Scope: Cluster, Default: "10000", Help: "Microseconds from which a command enters the slow log. -1 is never",
+		kind: integer(func(v *Values) *int64 { return &v.SlowMicros }, -1, math.MaxInt64)},
+	{Name: "slowlog-max-len", Scope: Cluster, Default: "128", Help: "Most entries in a node's slow log",
+		kind: integer(func(v *Values) *int { return &v.SlowLogMaxLen }, 0, math.MaxInt)},
+	{Name: "latency-monitor-threshold", Scope: Cluster, Default: "0", Help: "Milliseconds from which LATENCY records an event. 0 is never",
+		kind: integer(func(v *Values) *int64 { return &v.SpikeMillis }, 0, math.MaxInt64)},
 
 	{Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Scope: Cluster, Default: "512",
 		Help: "Most fields of a compact hash",

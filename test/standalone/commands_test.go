@@ -112,6 +112,22 @@ func TestSeveralShardsSplitWhatNeedNotBeAtomic(t *testing.T) {
 	}
 }
 
+func TestScriptsCachesAndMessagesWorkOnANodeWithNoCopy(t *testing.T) {
+	c := start(t, 1, "--replicas", "1")
+	leader, others := roles(t, c, "")
+	a, listener := dial(t, others[0]), dial(t, others[0])
+	id := listener.Ask("CLIENT ID")
+	listener.Expect("SUBSCRIBE __redis__:invalidate", "[subscribe __redis__:invalidate 1]", "SUBSCRIBE news", "[subscribe news 2]")
+	sha := a.Ask(`SCRIPT LOAD "redis.call('set','b',ARGV[1]) return redis.call('incr','a')"`)
+	a.Expect("EVALSHA "+sha+" 0 x", "1", "EVALSHA "+sha+" 1 a y", "2", `EVAL_RO "return redis.call('mget','a','b')" 0`, "[2 y]")
+	a.Ask(`EVAL "redis.call('del','b') redis.call('publish','news','hello')" 0`)
+	assert.Equal(t, "[message news hello]", listener.Next())
+
+	a.Expect("CLIENT TRACKING on REDIRECT "+id, "OK", "GET a", "2")
+	dial(t, leader).Expect("INCR a", "3")
+	assert.Regexp(t, `^\[message __redis__:invalidate (\[a\]|nil)\]$`, listener.Next())
+}
+
 func TestASplitWriteThatWasPartlyAppliedIsUncertain(t *testing.T) {
 	c := start(t, 3, "--replicas", "1")
 	here, _ := roles(t, c, "a")

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -88,6 +89,9 @@ func (a *Admin) reach(ctx context.Context) (status api.Status, addr string, err 
 			break
 		}
 		a.nodes.demote(addr)
+	}
+	if errors.Is(err, io.EOF) && a.access.TLS == nil {
+		err = fmt.Errorf("%w: it has stopped, or takes only TLS (rediss://)", err) // go-redis hides the node's own words.
 	}
 	return api.Status{}, "", err
 }

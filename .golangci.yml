@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [redis, namespaces]
+  build-tags: [redis, namespaces, web]
 linters:
   default: standard
   enable:

@@ -9,7 +9,7 @@ export VALKEY_BIN ?= $(TOOLS)/valkey-9.1.0/bin
 export REDIS_DEBIAN_BIN ?= $(TOOLS)/redis-debian/bin
 REDIS := $(REDIS_DEBIAN_BIN)/redis-server $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
 
-.PHONY: build run test test-redis test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
+.PHONY: build run test test-redis test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -25,6 +25,12 @@ test:
 test-redis: $(REDIS)
 	go test -p 1 -tags redis $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build redis' ./[a-z]*)))
 	go test -tags redis ./test/compat -run 'Differential/all' -commands 1000000
+
+# Drives the page in Chromium, and has promtool check the metrics. Installing Chromium needs root.
+# make test-web SCREENSHOTS=/tmp saves pictures of the page there.
+test-web: $(if $(shell command -v promtool),,$(TOOLS)/prometheus/usr/bin/promtool)
+	command -v chromium || (apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-dejavu-core)
+	PATH="$$PATH:$(TOOLS)/prometheus/usr/bin" go test -count 1 -tags web ./test/web -screenshots '$(abspath $(SCREENSHOTS))'
 
 # Kills 50 nodes in a row under traffic, and one at every step of a slot move.
 test-long:
@@ -95,3 +101,10 @@ $(TOOLS)/redis-debian/bin/redis-server:
 		for deb in *.deb; do dpkg -x "$$deb" . || exit; done && rm -r *.deb lists cache
 	printf '#!/bin/sh\nroot=$$(dirname "$$0")/..\nLD_LIBRARY_PATH=$$(echo "$$root"/usr/lib/*-linux-gnu) exec "$$root/usr/bin/redis-server" "$$@"\n' > $@
 	chmod +x $@
+
+# Takes promtool out of Debian's package, as installing that would start a Prometheus.
+$(TOOLS)/prometheus/usr/bin/promtool: APT := $(subst redis-debian,prometheus,$(APT))
+$(TOOLS)/prometheus/usr/bin/promtool:
+	mkdir -p $(TOOLS)/prometheus/lists/partial $(TOOLS)/prometheus/cache
+	cd $(TOOLS)/prometheus && $(APT) update && $(APT) download $$($(subst apt-get,apt-cache,$(APT)) pkgnames promtool | grep -x promtool || echo prometheus) && \
+		dpkg-deb --fsys-tarfile *.deb | tar -x ./usr/bin/promtool && rm -r *.deb lists cache

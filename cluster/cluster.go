@@ -42,6 +42,8 @@ type Config struct {
 	Enforce func(acl.Users)
 	// Timed is told how long each sync of the log, snapshot and step of expiry took.
 	Timed func(event string, took time.Duration)
+	// Committed, unless it is nil, is told how long each entry of a shard took to commit.
+	Committed func(took time.Duration)
 	// Failed is told when the node cannot go on, and need not return. After an error that wraps
 	// persistence.ErrDamaged, the node sets all its data aside and rebuilds from its peers.
 	Failed func(error)
@@ -78,8 +80,11 @@ type Cluster struct {
 	scripting  *scripting
 	removed    chan struct{}
 	pace       *rate.Limiter
-	backups    *semaphore.Weighted
-	sections   *semaphore.Weighted
+	counted    counters
+	// goalVersion is the version of the state that CaughtUp waits for, or zero.
+	goalVersion atomic.Uint64
+	backups     *semaphore.Weighted
+	sections    *semaphore.Weighted
 
 	mu        sync.Mutex          // Also held while layout is replaced.
 	movers    map[uint64]*mover   // By move.

@@ -139,6 +139,7 @@ func (m *mover) advance(ctx context.Context) error {
 		return err
 	}
 	m.reached("accepted")
+	m.counted.movedSlots.Add(int64(m.move.Slots.Len()))
 	m.announceHandover(handover{Move: m.move.ID, To: m.move.To, Slots: m.move.Slots})
 	return nil
 }
@@ -205,6 +206,7 @@ func (m *mover) copyKeys(ctx context.Context) error {
 		if err := m.stage(ctx, fsm.Copy, bytes.Clone(batch)); err != nil {
 			return err
 		}
+		m.counted.movedBytes.Add(int64(len(batch)))
 		m.reached("copy")
 		return nil
 	})

@@ -31,6 +31,7 @@ type replica struct {
 	shard   *shard.Shard // Nil for the control group.
 	storage *persistence.Replica
 	leader  atomic.Pointer[peer.NodeID]
+	goal    atomic.Uint64 // The index that CaughtUp waits for, or zero.
 	closed  sync.Once
 }
 
@@ -121,10 +122,11 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 		return r, err
 	}
 	id := s.ID
-	cfg.Log = c.log.With("shard", id)
+	cfg.Log, cfg.Committed = c.log.With("shard", id), c.cfg.Committed
 	cfg.OnLeader = func(leader group.Member, term uint64) {
 		if leader == self { // A follower hears from a leader before that is ready. See Redirect.
 			c.gossip.SetLeader(id, peer.Leader{Node: leader.Node, Term: term})
+			c.counted.elections.Add(1)
 			cfg.Log.Info("leading", "term", term)
 		}
 	}
@@ -181,18 +183,26 @@ func (c *Cluster) tendMembers(ctx context.Context) {
 	})
 }
 
+// snapshot takes a replica's snapshot, and reports the time if there was anything to write.
+func (c *Cluster) snapshot(r *replica) error {
+	started, before := time.Now(), r.storage.Snapshots.Latest().Index
+	err := r.group.Snapshot()
+	if r.storage.Snapshots.Latest().Index > before {
+		c.cfg.Timed("snapshot", time.Since(started))
+	}
+	return err
+}
+
 // tendStorage takes the snapshots that are due, one at a time, and compacts the log.
 func (c *Cluster) tendStorage(ctx context.Context) {
 	var notBefore time.Time
 	every(ctx, tendInterval, func() {
 		for number, r := range c.Layout().replicas {
 			if time.Now().After(notBefore) && (c.store.NeedsSnapshot(r.storage) || c.wouldReclaim(r)) {
-				started := time.Now()
-				if err := r.group.Snapshot(); err != nil && ctx.Err() == nil {
+				if err := c.snapshot(r); err != nil && ctx.Err() == nil {
 					c.log.Warn("cannot take a snapshot", "replica", number, "error", err)
 					notBefore = time.Now().Add(failedSnapshotPause)
 				}
-				c.cfg.Timed("snapshot", time.Since(started))
 			}
 			r.group.RetainForFollowers()
 		}

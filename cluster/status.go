@@ -13,8 +13,12 @@ import (
 // Status asks every node how it is, and sums up the answers.
 func (c *Cluster) Status(ctx context.Context) api.Status {
 	layout := c.Layout()
+	return c.sumUp(layout, c.observe(ctx, layout.State))
+}
+
+func (c *Cluster) sumUp(layout *Layout, observed *control.Observed) api.Status {
 	state := layout.State
-	s := summary{state: state, observed: c.observe(ctx, state), nodes: map[peer.NodeID]*api.Node{}}
+	s := summary{state: state, observed: observed, nodes: map[peer.NodeID]*api.Node{}}
 	s.status = api.Status{Cluster: state.Cluster, Problems: []string{}, Nodes: make([]api.Node, len(state.Nodes))}
 	for i, node := range state.Nodes {
 		s.addNode(&s.status.Nodes[i], &node, c.AddrOf(&node))
@@ -89,7 +93,7 @@ func (s *summary) group(name string, g *control.Group) (api.Group, control.Leade
 		seat, _ := leader.Seat(r.Member)
 		if seat.Voter || (leader.Seats == nil && r.Role == control.Voter) {
 			entry.Replicas = append(entry.Replicas, addr)
-			entry.Lag = max(entry.Lag, leader.Applied-min(seat.Match, leader.Applied))
+			entry.Lag = max(entry.Lag, seat.Lag(leader.Applied))
 		}
 		switch {
 		case !found || !s.observed.Up(r.Node):

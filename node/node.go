@@ -107,9 +107,19 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	if err != nil {
 		return err
 	}
+	site, err := startWeb(ctx, cfg, secure, clients, log)
+	if err != nil {
+		clients.Close()
+		return err
+	}
+	defer site.Close()
 	part := cluster.Config{
 		Folder: folder, Network: network, Settings: current, Given: node.Given.Changeable(), Failed: failed, Log: log,
-		Listener: messages, Timed: clients.Figures.Spikes.Note, Enforce: clients.Enforce,
+		Listener: messages, Enforce: clients.Enforce, Committed: site.Timings.Committed,
+		Timed: func(event string, took time.Duration) {
+			clients.Figures.Spikes.Note(event, took)
+			site.Timings.Note(event, took)
+		},
 	}
 	var c *cluster.Cluster
 	if node.Damage != "" {
@@ -127,6 +137,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	tasks.Go(func() { messages.Follow(background, c) })
 	answers := admin.New(ctx, c, clients.Stats, clients.Figures)
 	clients.Attach(c, answers)
+	site.Attach(c, answers)
 	if cfg.SentinelPort != 0 {
 		tasks.Go(func() { answers.PublishSentinelEvents(background, clients.SentinelEvents.Announce) })
 	}
@@ -138,6 +149,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	case <-c.Removed():
 		log.Info("this node has been removed from its cluster")
 	}
+	site.Retire()
 	c.Retire()
 	clients.Close()
 	c.Close()

@@ -87,6 +87,7 @@ func (f *Folder) OpenStore(numbers []uint64, options Options) (*Store, error) {
 func newStore(f *Folder, options Options) *Store {
 	s := &Store{folder: f, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
 	j := &s.journal
+	j.timed = options.Synced
 	if j.dir, j.files = filepath.Join(f.path, journalName), options.files; j.files == nil {
 		j.files = disk{f}
 	}

@@ -96,6 +96,12 @@ func (g *Group) untilLeaderLost() time.Duration {
 // LeaderLost reports whether this replica follows a leader that seems to be gone.
 func (g *Group) LeaderLost() bool { return g.untilLeaderLost() <= 0 }
 
+// Following reports whether this replica is a follower that hears from its leader.
+func (g *Group) Following() bool {
+	leader, _ := g.contact.latest()
+	return leader != (Member{}) && !g.LeaderLost()
+}
+
 func (g *Group) watchLeader() {
 	for pause := settleTime; ; {
 		linksChanged := g.host.network.Changed.Next()

@@ -49,6 +49,8 @@ type Config struct {
 	Founders []Member
 	// OnLeader is told of each term's leader that the replica hears from. It must not block.
 	OnLeader func(leader Member, term uint64)
+	// Committed, unless it is nil, is told how long each proposal that succeeds has taken.
+	Committed func(time.Duration)
 	// Failed is told when the replica cannot go on.
 	Failed func(error)
 	Log    *slog.Logger
@@ -232,6 +234,9 @@ type SeatStatus struct {
 	Match    uint64 `json:"match"` // The last index that it is known to hold.
 	CaughtUp bool   `json:"caught_up"`
 }
+
+// Lag returns how many entries up to an index the member is not known to hold.
+func (s SeatStatus) Lag(index uint64) uint64 { return index - min(s.Match, index) }
 
 // Status returns the replica's status.
 func (g *Group) Status() Status {

@@ -59,7 +59,7 @@ func (g *Group) Propose(term uint64, entry []byte) error {
 	g.proposal = p
 	g.mu.Unlock()
 
-	timeout := time.NewTimer(proposeTimeout)
+	started, timeout := time.Now(), time.NewTimer(proposeTimeout)
 	defer timeout.Stop()
 	defer g.log.ifHung(func() { timeout.Reset(0) }).Stop()
 	go func() { // A future may never be answered if Raft shuts down, so nobody waits for this.
@@ -72,6 +72,9 @@ func (g *Group) Propose(term uint64, entry []byte) error {
 	}()
 	select {
 	case err := <-p.fate:
+		if err == nil && g.cfg.Committed != nil {
+			g.cfg.Committed(time.Since(started))
+		}
 		return err
 	case <-timeout.C:
 	case <-g.ctx.Done():

@@ -38,6 +38,7 @@ const (
 	KindShortage  // Says that the sender's disk is nearly full.
 	KindEdit      // An edit of the catalog, for the control group's leader.
 	KindAwaitEdit // Waits until a node has a version of the catalog.
+	KindActivity  // How busy a node is, for the page.
 )
 
 // The kinds of streams, each of which is a connection of its own.

@@ -29,6 +29,7 @@ const (
 	// A node's other ports are this far above its own.
 	standaloneOffset = 100
 	sentinelOffset   = 200
+	httpOffset       = 300
 	// devPatience is how long dev waits for a healthy cluster before it says what is wrong.
 	devPatience    = 15 * time.Second
 	devStopTimeout = 10 * time.Second
@@ -91,9 +92,10 @@ func (d *devCluster) run(ctx context.Context) error {
 
 	fmt.Fprintf(d.out, "Flotilla is running, with its data in %s\n\n", d.dir)
 	for i, child := range d.children {
-		fmt.Fprintf(d.out, "  node %d  %s  standalone :%d  sentinel :%d  pid %d\n",
-			i+1, d.addr(i), d.port+standaloneOffset+i, d.port+sentinelOffset+i, child.Process.Pid)
+		fmt.Fprintf(d.out, "  node %d  %s  standalone :%d  sentinel :%d  http :%d  pid %d\n",
+			i+1, d.addr(i), d.port+standaloneOffset+i, d.port+sentinelOffset+i, d.port+httpOffset+i, child.Process.Pid)
 	}
+	fmt.Fprintf(d.out, "\nWatch it live at http://127.0.0.1:%d/\n", d.port+httpOffset)
 	fmt.Fprintf(d.out, "\nTry:  redis-cli -c -p %d set greeting hello\n", d.port)
 	fmt.Fprintf(d.out, "      redis-cli -p %d get greeting\n", d.port+standaloneOffset)
 	fmt.Fprintf(d.out, "      %s cluster status --addr %s\n", os.Args[0], d.addr(0))
@@ -119,6 +121,7 @@ func (d *devCluster) serverArgs(i int) []string {
 	return []string{
 		"server", "--port", strconv.Itoa(d.port + i), "--dir", d.nodeDir(i), "--shards", strconv.Itoa(d.shards),
 		"--standalone-port", strconv.Itoa(d.port + standaloneOffset + i), "--sentinel-port", strconv.Itoa(d.port + sentinelOffset + i),
+		"--http-port", strconv.Itoa(d.port + httpOffset + i),
 		"--join", strings.Join(join, ","), "--maxmemory", fmt.Sprintf("%dMiB", node.DefaultMaxMemory()>>20/int64(d.nodes)),
 	}
 }

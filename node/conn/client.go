@@ -39,6 +39,7 @@ type shown struct {
 	db                        uint8
 	proto                     resp.Proto
 	queued, queuedBytes       int // Commands in the transaction, or -1 outside one.
+	commands                  int64
 	watched                   int
 	switches
 	input, inputSize int
@@ -50,6 +51,7 @@ func (c *Conn) show() {
 	s := &c.shown
 	s.name, s.active, s.last, s.db, s.proto = c.name, time.Now(), c.last, c.db, c.out.Proto
 	s.switches = c.switches
+	s.commands = c.tally.Merged
 	s.watched, s.input, s.inputSize = len(c.watches.since), c.reader.pending(), len(c.reader.buf)
 	if s.queued, s.queuedBytes = -1, 0; c.transaction != nil {
 		s.queued, s.queuedBytes = len(c.transaction.cmds), c.transaction.size

@@ -22,6 +22,7 @@ type Values struct {
 	StandalonePort   int
 	SentinelPort     int
 	SentinelName     string
+	HTTPPort         int
 	Bind, Dir        string
 	Announce, Zone   string
 	Join             []string
@@ -69,6 +70,8 @@ var table = []*Setting{
 		kind: integer(func(v *Values) *int { return &v.SentinelPort }, 0, math.MaxUint16)},
 	{Name: "sentinel-name", Scope: Node, Default: "mymaster", Help: "Name of the master on the Sentinel port",
 		kind: text(func(v *Values) *string { return &v.SentinelName })},
+	{Name: "http-port", Scope: Node, Default: "0", Help: "Port for the live page, metrics and probes. 0 is none",
+		kind: integer(func(v *Values) *int { return &v.HTTPPort }, 0, math.MaxUint16)},
 	{Name: "bind", Scope: Node, Default: "127.0.0.1", Help: "Address to listen on",
 		kind: text(func(v *Values) *string { return &v.Bind })},
 	{Name: "dir", Scope: Node, Help: "Data folder. It must be given",

@@ -27,6 +27,8 @@ const Untimed time.Duration = -1
 type Tally struct {
 	// Hits and Misses count the lookups of keys for reading.
 	Hits, Misses int64
+	// Merged counts the calls that have been added to the node's figures.
+	Merged int64
 
 	stripe *stripe
 	calls  []call
@@ -83,5 +85,6 @@ func (t *Tally) Merge() {
 		}
 	}
 	s.hits, s.misses = s.hits+t.Hits, s.misses+t.Misses
+	t.Merged += int64(len(t.calls))
 	t.calls, t.Hits, t.Misses = t.calls[:0], 0, 0
 }

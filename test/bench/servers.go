@@ -14,6 +14,7 @@ import (
 type target struct {
 	masters []load.Master
 	pids    []int
+	urls    []string // Of the HTTP ports.
 	// caughtUp waits until every copy has every write.
 	caughtUp func() error
 	stop     func() error
@@ -67,7 +68,7 @@ func startFlotilla(dir string, cfg harness.Config) (*target, error) {
 		return nil
 	}
 	for _, n := range cluster.Nodes {
-		t.pids = append(t.pids, n.Pid())
+		t.pids, t.urls = append(t.pids, n.Pid()), append(t.urls, n.URL)
 	}
 	if t.masters, err = load.Discover(cluster.Nodes[0].Addr); err != nil {
 		return nil, errors.Join(err, t.stop())

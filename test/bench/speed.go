@@ -45,6 +45,7 @@ const (
 	waitingRedis
 	secretFlotilla
 	tlsFlotilla
+	scrapedFlotilla
 	contenders
 )
 

@@ -29,6 +29,8 @@ type Config struct {
 	Args []string
 	// Standalone opens every node's standalone and Sentinel ports.
 	Standalone bool
+	// HTTP opens every node's HTTP port.
+	HTTP bool
 	// Failpoints runs a build of the program that Cluster.Arm can stop at named points.
 	Failpoints bool
 	// Overlay, with Failpoints, is a file for `go build -overlay` that changes the program's source.
@@ -52,6 +54,7 @@ type Cluster struct {
 	program    func() (string, error)
 	former     []*Node // Their ports stay reserved, as clients may still call them.
 	standalone bool
+	http       bool
 	security   Security
 	lan        *LAN
 	unguard    []func()
@@ -64,7 +67,7 @@ func New(dir string, cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{dir: dir, standalone: cfg.Standalone, args: append([]string{"--shards", strconv.Itoa(cmp.Or(cfg.Shards, 3))}, cfg.Args...)}
-	c.security, c.lan = cfg.Security, cfg.LAN
+	c.security, c.lan, c.http = cfg.Security, cfg.LAN, cfg.HTTP
 	if cfg.Failpoints {
 		c.failpoints, c.program = dir, failpointBinary
 	}
@@ -98,7 +101,7 @@ func Launch(dir string, cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) newNode() (*Node, error) {
-	ports, err := ReservePorts(3)
+	ports, err := ReservePorts(4)
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +121,13 @@ func (c *Cluster) newNode() (*Node, error) {
 	if c.standalone {
 		n.StandaloneAddr, n.Args = ports.Addr(1), append(n.Args, "--standalone-port", strconv.Itoa(ports.First+1))
 		n.SentinelAddr, n.Args = ports.Addr(2), append(n.Args, "--sentinel-port", strconv.Itoa(ports.First+2))
+	}
+	if c.http {
+		scheme := "http://"
+		if c.security == WithTLS {
+			scheme = "https://"
+		}
+		n.URL, n.Args = scheme+ports.Addr(3), append(n.Args, "--http-port", strconv.Itoa(ports.First+3))
 	}
 	return n, c.secure(n)
 }

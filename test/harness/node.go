@@ -21,6 +21,8 @@ type Node struct {
 	Port int
 	// StandaloneAddr and SentinelAddr are set if the cluster was made with those ports.
 	StandaloneAddr, SentinelAddr string
+	// URL is the HTTP port's, without a path, if the cluster was made with those.
+	URL string
 	// Dir, Join and Args make the command line, and may be changed before a start.
 	Dir  string
 	Join []string

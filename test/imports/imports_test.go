@@ -28,7 +28,7 @@ var layers = []string{
 	"test",
 	"cmd/flotilla", "cmd/flotilla/importer",
 	"client",
-	"node", "node/conn", "node/admin", "node/route", "node/hub", "node/stats",
+	"node", "node/web", "node/conn", "node/admin", "node/route", "node/hub", "node/stats",
 	"cluster", "cluster/shard", "cluster/catalog", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
 	"node/settings",
 	"fsm/fsmtest",

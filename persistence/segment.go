@@ -28,8 +28,8 @@ const (
 	sectorBytes        = 512
 )
 
-// pad is laid over every record. Otherwise a value could hold what looks like a sector that was
-// never written, or like a later batch.
+// pad is laid over every record. Otherwise an ordinary value could hold what looks like a sector
+// that was never written, or like a later batch.
 var pad = sha3.SumSHAKE128([]byte("flotilla journal"), 4096)
 
 func mask(b []byte) []byte {
@@ -79,6 +79,14 @@ func scanSegment(data []byte, visit func(record []byte) error) error {
 // readBatch returns the contents of a batch's entry frames and where it ends, or zero if it is torn.
 func (s *segmentScan) readBatch() (frames [][]byte, end int, err error) {
 	at := max(s.batch, segmentHeaderBytes)
+	// A value that equals the pad is blank too, so a batch with a hole is whole if its checksum holds.
+	hasHole := false
+	unlessTorn := func(damage error) error {
+		if hasHole {
+			return nil
+		}
+		return damage
+	}
 	for !s.unwritten(at, at+frameHeaderBytes) {
 		kind, field := s.number(at), s.number(at+4)
 		from, to := at+frameHeaderBytes, at+frameHeaderBytes+int(field)
@@ -88,18 +96,19 @@ func (s *segmentScan) readBatch() (frames [][]byte, end int, err error) {
 			return frames, from, nil
 		case kind == uint32(segment.FrameIndex) && int(field) == indexEntryBytes*(s.records+len(frames)):
 		case kind != uint32(segment.FrameEntry):
-			return nil, 0, s.damage(at)
+			return nil, 0, unlessTorn(s.damage(at))
 		case s.unwritten(from, from+lengthBytes):
 			if isCommit() {
-				return nil, 0, s.damage(at)
+				return nil, 0, unlessTorn(s.damage(at))
 			}
 			return nil, 0, nil
 		case s.number(from)^binary.LittleEndian.Uint32(pad) != field:
-			return nil, 0, s.damage(at)
+			return nil, 0, unlessTorn(s.damage(at))
 		}
-		if s.unwritten(from, to) {
+		if to > len(s.data) {
 			break
 		}
+		hasHole = hasHole || s.unwritten(from, to)
 		if kind == uint32(segment.FrameEntry) {
 			frames = append(frames, s.data[from:to])
 		}

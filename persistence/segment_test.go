@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/hashicorp/raft"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
 	"github.com/stretchr/testify/require"
@@ -85,4 +86,20 @@ func TestBlankSectorBeforeALaterWriteIsDamage(t *testing.T) {
 	records, err := countRecords(data)
 	require.ErrorIs(t, err, ErrDamaged)
 	require.Equal(t, 2, records)
+}
+
+func TestValueThatIsStoredAsBlankSectorsIsKept(t *testing.T) {
+	blank := &raft.Log{Index: 1, Term: 1}
+	blank.Data = pad[lengthBytes+len(encodeRecord(1, blank)):][:3*sectorBytes]
+	for _, last := range []uint64{1, 3} { // It is the last write, or others follow.
+		f := openFixture(t)
+		require.NoError(t, f.log(1).StoreLog(blank))
+		f.fill(1, 2, last, 1)
+		f.kill()
+		require.NoError(t, f.reopen())
+		f.requireBounds(1, 1, last)
+		var entry raft.Log
+		require.NoError(t, f.log(1).GetLog(1, &entry))
+		require.Equal(t, blank.Data, entry.Data)
+	}
 }

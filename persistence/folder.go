@@ -48,6 +48,8 @@ type Folder struct {
 	lock *flock.Flock
 	// Waiting, if set, is told when a write starts to wait for room on the disk.
 	Waiting func(error)
+	// offline means that no node runs on the folder, so a full disk is an error and not a wait.
+	offline bool
 
 	mu       sync.Mutex
 	identity identity

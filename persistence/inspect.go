@@ -38,6 +38,7 @@ type Copy struct {
 // returns the numbers of the replicas that the node runs.
 func Inspect(path string, placed func(*Folder) ([]uint64, error)) (*Inspection, error) {
 	f := newFolder(path)
+	f.offline = true
 	if !slices.ContainsFunc(nodeFiles, func(name string) bool { return exists(filepath.Join(path, name)) }) {
 		return nil, fmt.Errorf("%s is not a node's data folder", path)
 	}

@@ -59,7 +59,7 @@ func (f *Folder) replace(prefix string, fill func(next *Folder) error) (aside st
 	if err := f.whenRoom(func() error { return makeDir(filepath.Join(draft, aside)) }); err != nil {
 		return "", err
 	}
-	next := &Folder{path: draft, Waiting: f.Waiting, identity: identity{Node: NewID()}}
+	next := &Folder{path: draft, Waiting: f.Waiting, offline: f.offline, identity: identity{Node: NewID()}}
 	ledger, _ := next.readLedger() // There is none to be damaged.
 	err = errors.Join(ledger.save(), makeDir(filepath.Join(draft, journalName)), makeDir(filepath.Join(draft, replicasName)))
 	if err == nil {

@@ -3,6 +3,7 @@ package persistence
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,4 +50,25 @@ func TestSettingAsideIsFinishedAfterACrashAtAnyStep(t *testing.T) {
 		require.EqualValues(t, 3, kept.Copies[1].LastIndex)
 		require.NoError(t, kept.Close())
 	}
+}
+
+func TestRefoundingOnAFullDiskFailsAndChangesNothing(t *testing.T) {
+	f := openFixture(t)
+	f.close()
+	require.NoError(t, f.folder.Close())
+	before := f.glob("*")
+	in, err := Inspect(f.folder.Path(), func(*Folder) ([]uint64, error) { return nil, nil })
+	require.NoError(t, err)
+	defer in.Close()
+
+	_, err = in.Refound(func(next *Folder) error {
+		tried := false
+		return next.whenRoom(func() error {
+			require.False(t, tried, "it waits for room, and nobody is told")
+			tried = true
+			return syscall.ENOSPC
+		})
+	})
+	require.ErrorIs(t, err, syscall.ENOSPC)
+	require.Equal(t, before, f.glob("*"))
 }

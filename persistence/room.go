@@ -31,7 +31,7 @@ func lacksRoom(err error) bool {
 func (f *Folder) whenRoom(write func() error) error {
 	for tries := 0; ; tries++ {
 		err := write()
-		if !lacksRoom(err) {
+		if !lacksRoom(err) || f.offline {
 			return err
 		}
 		if tries == 1 && f.Waiting != nil {

@@ -8,8 +8,10 @@ export REDIS88_BIN ?= $(TOOLS)/redis-8.8.0/bin
 export VALKEY_BIN ?= $(TOOLS)/valkey-9.1.0/bin
 export REDIS_DEBIAN_BIN ?= $(TOOLS)/redis-debian/bin
 REDIS := $(REDIS_DEBIAN_BIN)/redis-server $(REDIS74_BIN)/redis-server $(REDIS88_BIN)/redis-server $(VALKEY_BIN)/valkey-server
+export NODE_PATH := $(TOOLS)/node/node_modules
+export REDIS_PY_BIN ?= $(TOOLS)/python-redis-7.4.0/bin
 
-.PHONY: build run test test-redis test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
+.PHONY: build run test test-redis test-clients debian-clients test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -31,6 +33,11 @@ test-redis: $(REDIS)
 test-web: $(if $(shell command -v promtool),,$(TOOLS)/prometheus/usr/bin/promtool)
 	command -v chromium || (apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-dejavu-core)
 	PATH="$$PATH:$(TOOLS)/prometheus/usr/bin" go test -count 1 -tags web ./test/web -screenshots '$(abspath $(SCREENSHOTS))'
+
+# Drives real client libraries and frameworks. Needs Debian and Node.js, and root to install Celery and Sidekiq.
+# CLIENTS holds flags: make test-clients CLIENTS='-run BullMQ'
+test-clients: build debian-clients $(NODE_PATH)/.package-lock.json $(REDIS_PY_BIN)/python $(REDIS74_BIN)/redis-server
+	FLOTILLA_BIN=$(CURDIR)/bin/flotilla go test -C test/clients -count 1 -v -timeout 20m $(CLIENTS)
 
 # Kills 50 nodes in a row under traffic, and one at every step of a slot move.
 test-long:
@@ -76,10 +83,11 @@ lint: $(GOLANGCI_LINT)
 	go mod tidy -diff
 	$(GOLANGCI_LINT) run ./...
 	go vet -tags failpoints ./cmd/flotilla ./cluster/... ./failpoint
+	cd test/clients && go mod tidy -diff && $(GOLANGCI_LINT) run ./...
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/flotilla
 
 # Compares speed and memory with Redis 8.8. BENCH holds flags: make bench BENCH='-suite strings -rounds 5'
-bench: $(REDIS88_BIN)/redis-server
+bench: $(REDIS88_BIN)/redis-server $(NODE_PATH)/.package-lock.json
 	go run ./test/bench $(BENCH)
 
 tools: $(GOLANGCI_LINT) $(REDIS)
@@ -108,3 +116,15 @@ $(TOOLS)/prometheus/usr/bin/promtool:
 	mkdir -p $(TOOLS)/prometheus/lists/partial $(TOOLS)/prometheus/cache
 	cd $(TOOLS)/prometheus && $(APT) update && $(APT) download $$($(subst apt-get,apt-cache,$(APT)) pkgnames promtool | grep -x promtool || echo prometheus) && \
 		dpkg-deb --fsys-tarfile *.deb | tar -x ./usr/bin/promtool && rm -r *.deb lists cache
+
+$(TOOLS)/python-redis-%/bin/python:
+	micromamba create --yes --quiet --prefix $(TOOLS)/python-redis-$* --channel conda-forge python=3.12 redis-py=$*
+
+$(NODE_PATH)/.package-lock.json: test/clients/node/package.json test/clients/node/package-lock.json
+	mkdir -p $(TOOLS)/node && cp $^ $(TOOLS)/node
+	cd $(TOOLS)/node && npm ci --ignore-scripts --no-audit --no-fund
+
+DEBIAN_CLIENTS := python3-celery python3-redis ruby-sidekiq
+debian-clients:
+	@test "$$(dpkg-query --show --showformat '$${db:Status-Status}\n' $(DEBIAN_CLIENTS) | grep -cx installed)" = $(words $(DEBIAN_CLIENTS)) || \
+		{ apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $(DEBIAN_CLIENTS); }

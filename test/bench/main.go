@@ -23,18 +23,18 @@ type options struct {
 }
 
 var suites = map[string]func(options) error{
-	"strings": stringsSuite, "types": typesSuite, "memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite,
-	"import": importSuite, "tls": tlsSuite, "metrics": metricsSuite,
+	"strings": stringsSuite, "types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
+	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite,
 }
 
 func main() {
 	var o options
-	flag.StringVar(&o.suites, "suite", "strings,types,memory,reshard,idle,import,tls,metrics", "the suites to run, with commas between them")
+	flag.StringVar(&o.suites, "suite", "strings,types,scripts,standalone,memory,reshard,idle,import,tls,metrics", "the suites to run, with commas between them")
 	flag.StringVar(&o.rows, "rows", "", "run only the rows whose names contain this `text`")
 	flag.StringVar(&o.only, "only", "", "measure one side alone: flotilla or redis")
 	flag.StringVar(&o.addr, "addr", "", "measure the running cluster at `host:port` alone; overwrites and deletes keys under bench:")
-	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s for strings and tls, 400ms for types, 5s for idle, 3s for metrics)")
-	flag.IntVar(&o.rounds, "rounds", 3, "rounds for each figure of strings and types, of which the median is shown")
+	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s; 400ms for types, 5s for idle, 3s for metrics)")
+	flag.IntVar(&o.rounds, "rounds", 3, "rounds for each figure of speed, of which the median is shown")
 	flag.IntVar(&o.pipeline, "pipeline", 16, "ops in a round trip, in the types suite")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the amount of data")
 	flag.StringVar(&o.dir, "dir", "", "where to keep the servers' files, which should be a real disk (default the temporary folder)")
@@ -78,13 +78,13 @@ func (o options) validate() ([]string, error) {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case slices.ContainsFunc(names, func(name string) bool { return suites[name] == nil }):
-		return nil, errors.New("-suite takes strings, types, memory, reshard, idle, import, tls and metrics")
+		return nil, errors.New("-suite takes strings, types, scripts, standalone, memory, reshard, idle, import, tls and metrics")
 	case !slices.Contains([]string{"", "flotilla", "redis"}, o.only):
 		return nil, errors.New("-only takes flotilla or redis")
 	case o.rounds < 1 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:
 		return nil, errors.New("-rounds, -pipeline, -scale and -duration must be positive")
-	case o.addr != "" && slices.ContainsFunc(names, func(name string) bool { return name != "strings" && name != "types" }):
-		return nil, errors.New("the other suites need fresh servers: with -addr, give -suite strings,types")
+	case o.addr != "" && slices.ContainsFunc(names, func(name string) bool { return !slices.Contains([]string{"strings", "types", "scripts"}, name) }):
+		return nil, errors.New("the other suites need fresh servers: with -addr, give -suite strings,types,scripts")
 	}
 	return names, nil
 }

@@ -60,7 +60,7 @@ func startFlotilla(dir string, cfg harness.Config) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &target{caughtUp: cluster.WaitSettled, move: flotillaMover(cluster.Nodes[0].Addr)}
+	t := &target{pids: pidsOf(cluster), caughtUp: cluster.WaitSettled, move: flotillaMover(cluster.Nodes[0].Addr)}
 	t.stop = func() error {
 		if err := cluster.Close(); err != nil {
 			return fmt.Errorf("%w\n%s", err, cluster.Logs())
@@ -68,12 +68,19 @@ func startFlotilla(dir string, cfg harness.Config) (*target, error) {
 		return nil
 	}
 	for _, n := range cluster.Nodes {
-		t.pids, t.urls = append(t.pids, n.Pid()), append(t.urls, n.URL)
+		t.urls = append(t.urls, n.URL)
 	}
 	if t.masters, err = load.Discover(cluster.Nodes[0].Addr); err != nil {
 		return nil, errors.Join(err, t.stop())
 	}
 	return t, nil
+}
+
+func pidsOf(cluster *harness.Cluster) (pids []int) {
+	for _, n := range cluster.Nodes {
+		pids = append(pids, n.Pid())
+	}
+	return pids
 }
 
 // running is the starter for a cluster that somebody else looks after.

@@ -61,14 +61,23 @@ func (o outcome) cells() []string {
 		fraction(o.ratioTo(plainRedis)), fraction(o.ratioTo(waitingRedis)),
 	}
 	for _, result := range o[:waitingRedis+1] {
-		ms := func(p float64) float64 { return result.Percentile(p).Seconds() * 1000 }
-		if result.Ops == 0 {
-			cells = append(cells, missing)
-		} else {
-			cells = append(cells, fmt.Sprintf("%.2f/%.1f/%.1f", ms(50), ms(99), ms(99.9)))
-		}
+		cells = append(cells, latencies(result))
 	}
 	return cells
+}
+
+func latencies(result load.Result) string {
+	if result.Ops == 0 {
+		return missing
+	}
+	ms := func(p float64) float64 { return result.Percentile(p).Seconds() * 1000 }
+	return fmt.Sprintf("%.2f/%.1f/%.1f", ms(50), ms(99), ms(99.9))
+}
+
+// median returns the round with the median rate.
+func median(rounds []load.Result) load.Result {
+	slices.SortFunc(rounds, func(a, b load.Result) int { return cmp.Compare(a.Rate, b.Rate) })
+	return rounds[len(rounds)/2]
 }
 
 // wanted drops the rows that the flags leave out, and the datasets that then have none.
@@ -82,23 +91,28 @@ func (o options) wanted(datasets []dataset) (kept []dataset) {
 	return kept
 }
 
-// race starts both clusters, and reports each row as it is measured.
-func (o options) race(datasets []dataset, report func(row, outcome)) error {
+// withBoth calls use with a cluster of Flotilla and one of Redis.
+func (o options) withBoth(use func(ours, theirs *target) error) error {
 	startOurs, startTheirs := o.sides(startRedisCluster)
 	return startOurs.with(o, func(ours *target) error {
-		return startTheirs.with(o, func(theirs *target) error {
-			for _, d := range datasets {
-				sides := []side{{target: ours, contender: flotilla}}
-				if !d.flotillaOnly {
-					sides = append(sides, side{target: theirs, contender: plainRedis})
-				}
-				sides = slices.DeleteFunc(sides, func(s side) bool { return !s.present() })
-				if err := o.raceOn(d, sides, report); err != nil {
-					return err
-				}
+		return startTheirs.with(o, func(theirs *target) error { return use(ours, theirs) })
+	})
+}
+
+// race starts both clusters, and reports each row as it is measured.
+func (o options) race(datasets []dataset, report func(row, outcome)) error {
+	return o.withBoth(func(ours, theirs *target) error {
+		for _, d := range datasets {
+			sides := []side{{target: ours, contender: flotilla}}
+			if !d.flotillaOnly {
+				sides = append(sides, side{target: theirs, contender: plainRedis})
 			}
-			return nil
-		})
+			sides = slices.DeleteFunc(sides, func(s side) bool { return !s.present() })
+			if err := o.raceOn(d, sides, report); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -153,9 +167,7 @@ func (o options) measure(r row, sides []side) (medians outcome, err error) {
 		}
 	}
 	for _, s := range sides {
-		results := rounds[s.contender]
-		slices.SortFunc(results, func(a, b load.Result) int { return cmp.Compare(a.Rate, b.Rate) })
-		medians[s.contender] = results[len(results)/2]
+		medians[s.contender] = median(rounds[s.contender])
 	}
 	return medians, nil
 }

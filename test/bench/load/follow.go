@@ -47,7 +47,7 @@ func (l Load) Follow(masters []Master, keys Keys, during func() error) (Result, 
 	if err := errors.Join(err, group.Wait()); err != nil {
 		return Result{}, err
 	}
-	result := Result{Micros: newHistogram()}
+	result := NewResult()
 	for _, f := range followers {
 		result.Ops += f.ops
 		result.Micros.Merge(f.micros)

@@ -44,6 +44,9 @@ type Result struct {
 	Ops int64
 }
 
+// NewResult returns a result with nothing measured yet.
+func NewResult() Result { return Result{Micros: newHistogram()} }
+
 // Percentile returns the time within which p percent of the round trips ended.
 func (r Result) Percentile(p float64) time.Duration {
 	return time.Duration(r.Micros.ValueAtPercentile(p)) * time.Microsecond
@@ -98,7 +101,7 @@ func (l Load) run(keys Keys, d time.Duration) (Result, time.Time, error) {
 	if err := group.Wait(); err != nil {
 		return Result{}, time.Time{}, err
 	}
-	result := Result{Micros: newHistogram()}
+	result := NewResult()
 	for _, c := range clients {
 		result.Rate += c.rate
 		result.Ops += c.ops

@@ -283,11 +283,12 @@ func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kin
 	if err == nil {
 		refusal, err = readMessage[string](conn, maxHandshakeBytes)
 	}
-	if !keep() {
+	switch {
+	case !keep():
 		err = ctx.Err()
-	} else if refusal == string(unwantedSecret) {
+	case refusal == string(unwantedSecret):
 		err = unwantedSecret
-	} else if refusal != "" {
+	case refusal != "":
 		err = &RefusedError{Addr: peerAddr, Reason: refusal}
 	}
 	if err != nil {

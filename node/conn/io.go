@@ -146,11 +146,12 @@ func (c *Conn) send(replies []byte) {
 		queued, err := c.outbox.Send(replies[:n])
 		c.tally.Sent(n)
 		replies = replies[n:]
-		if queued > 0 && c.stranger.Load() {
+		switch {
+		case queued > 0 && c.stranger.Load():
 			err = c.outbox.Wait(0)
-		} else if queued > tightOutputBytes && c.server.queued.Load() > maxNodeOutputBytes {
+		case queued > tightOutputBytes && c.server.queued.Load() > maxNodeOutputBytes:
 			err = c.outbox.Wait(tightOutputBytes)
-		} else if queued > maxOutputBytes {
+		case queued > maxOutputBytes:
 			err = c.outbox.Wait(maxOutputBytes)
 		}
 		if err != nil {

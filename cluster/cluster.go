@@ -75,6 +75,7 @@ type Cluster struct {
 	layout     atomic.Pointer[Layout] // What is running. It follows state.
 	running    atomic.Bool
 	founder    founder
+	saving     saving
 	shortages  shortages
 	forwarding forwarding
 	scripting  *scripting
@@ -99,7 +100,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 		removed: make(chan struct{}), pace: rate.NewLimiter(rate.Inf, 0), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	c.scripting = newScripting()
+	c.scripting, c.saving.Last = newScripting(), time.Now()
 	c.backups, c.sections = semaphore.NewWeighted(maxBackups), semaphore.NewWeighted(maxSections)
 	c.forwarding.current = map[uint32]*shard.Forwarder{}
 	setPace(c.pace, c.started.ReshardRate)
@@ -121,7 +122,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 func (c *Cluster) open() (err error) {
 	state := c.state.Load()
 	c.store, err = c.cfg.Folder.OpenStore(replicaNumbers(state, c.self), persistence.Options{
-		SnapshotBytes: c.started.SnapshotBytes, Failed: c.cfg.Failed,
+		SnapshotBytes: c.Settings().SnapshotBytes, Failed: c.cfg.Failed,
 		Synced: func(took time.Duration) { c.cfg.Timed("log-fsync", took) },
 	})
 	if err != nil {
@@ -153,7 +154,7 @@ func (c *Cluster) open() (err error) {
 
 	for _, task := range []func(context.Context){
 		c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.tendCatalog, c.steer, c.keepInTouch,
-		c.tendRoom, c.shedLeadership, c.pruneDamaged,
+		c.tendRoom, c.shedLeadership, c.pruneDamaged, c.syncEverySecond,
 	} {
 		c.tasks.Go(func() { task(c.ctx) })
 	}

@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/node/settings"
 	"github.com/flotilla-kv/flotilla/persistence"
 )
 
@@ -32,7 +35,16 @@ type replica struct {
 	storage *persistence.Replica
 	leader  atomic.Pointer[peer.NodeID]
 	goal    atomic.Uint64 // The index that CaughtUp waits for, or zero.
+	saved   atomic.Int64  // How many of its changes a snapshot is known to hold.
+	stale   atomic.Bool   // It is to be closed, and started again from its files.
 	closed  sync.Once
+}
+
+func (r *replica) changes() int64 {
+	if r.shard == nil {
+		return 0
+	}
+	return r.shard.Changes()
 }
 
 func (r *replica) close() {
@@ -59,6 +71,29 @@ func (c *Cluster) followStates(ctx context.Context) {
 	}
 }
 
+// reopen has a replica closed and started again, and does not wait for that.
+func (c *Cluster) reopen(r *replica) {
+	r.stale.Store(true)
+	c.adopted.Ring()
+}
+
+// closeStale takes the replicas that are to start again out of the layout, and closes them.
+func (c *Cluster) closeStale() {
+	old := c.Layout()
+	kept := maps.Clone(old.replicas)
+	if maps.DeleteFunc(kept, func(_ uint64, r *replica) bool { return r.stale.Load() }); len(kept) == len(old.replicas) {
+		return
+	}
+	c.mu.Lock()
+	c.setLayout(old.State, kept)
+	c.mu.Unlock()
+	for number, r := range old.replicas {
+		if kept[number] == nil {
+			r.close()
+		}
+	}
+}
+
 // follow starts the replicas that a state places on this node, and deletes those that it no
 // longer does.
 func (c *Cluster) follow(state *control.State) error {
@@ -68,14 +103,23 @@ func (c *Cluster) follow(state *control.State) error {
 	}
 	c.network.SetPeers(addrs)
 
+	// The layout comes after this, so CONFIG SET returns only once the log is synced as it should be.
+	values := c.Settings()
+	c.store.SetGrowth(values.SnapshotBytes, values.SnapshotPercent)
+	if err := c.store.AllowUnsynced(values.Fsync != settings.FsyncAlways); err != nil {
+		return err
+	}
+
 	old := c.Layout()
+	c.closeStale()
+	running := c.Layout().replicas
 	replicas := map[uint64]*replica{}
 	var mu sync.Mutex
 	var starts errgroup.Group
 	place := func(g *control.Group, s *control.Shard) {
 		if placed := g.On(c.self); placed != nil {
 			starts.Go(func() (err error) {
-				r := old.replicas[placed.Number]
+				r := running[placed.Number]
 				if r == nil {
 					if r, err = c.startReplica(state, g, s); err != nil {
 						return fmt.Errorf("data folder %s: replica %d: %w", c.cfg.Folder.Path(), placed.Number, err)
@@ -98,7 +142,7 @@ func (c *Cluster) follow(state *control.State) error {
 	c.mu.Unlock()
 
 	for number, r := range old.replicas {
-		if replicas[number] == nil {
+		if replicas[number] == nil && !slices.Contains(replicaNumbers(state, c.self), number) {
 			r.close()
 			if err := c.store.Remove(number); err != nil {
 				c.log.Warn("cannot delete a replica's snapshot", "replica", number, "error", err)
@@ -115,6 +159,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 		return nil, err
 	}
 	cfg := group.Config{Self: self, Storage: r.storage, Founders: g.Founders, Failed: c.cfg.Failed}
+	cfg.Diverged = func() { c.reopen(r) }
 	if s == nil {
 		cfg.Machine, cfg.Log = controlMachine{c}, c.log.With("group", "control")
 		cfg.OnLeader = func(leader group.Member, _ uint64) { r.leader.Store(&leader.Node) }
@@ -183,29 +228,12 @@ func (c *Cluster) tendMembers(ctx context.Context) {
 	})
 }
 
-// snapshot takes a replica's snapshot, and reports the time if there was anything to write.
-func (c *Cluster) snapshot(r *replica) error {
+// saveReplica takes a replica's snapshot, and reports the time if there was anything to write.
+func (c *Cluster) saveReplica(r *replica) error {
 	started, before := time.Now(), r.storage.Snapshots.Latest().Index
 	err := r.group.Snapshot()
 	if r.storage.Snapshots.Latest().Index > before {
 		c.cfg.Timed("snapshot", time.Since(started))
 	}
 	return err
-}
-
-// tendStorage takes the snapshots that are due, one at a time, and compacts the log.
-func (c *Cluster) tendStorage(ctx context.Context) {
-	var notBefore time.Time
-	every(ctx, tendInterval, func() {
-		for number, r := range c.Layout().replicas {
-			if time.Now().After(notBefore) && (c.store.NeedsSnapshot(r.storage) || c.wouldReclaim(r)) {
-				if err := c.snapshot(r); err != nil && ctx.Err() == nil {
-					c.log.Warn("cannot take a snapshot", "replica", number, "error", err)
-					notBefore = time.Now().Add(failedSnapshotPause)
-				}
-			}
-			r.group.RetainForFollowers()
-		}
-		_ = c.store.Compact() // The store has reported any failure.
-	})
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +29,8 @@ type Config struct {
 	Damage string
 	// NotFollowed lists the file's directives that have no effect.
 	NotFollowed []string
+
+	stop context.CancelCauseFunc // Set by Run.
 }
 
 // values returns the settings that the node starts with.

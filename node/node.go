@@ -28,6 +28,9 @@ const stopTimeout = 20 * time.Second
 // node cannot start or go on, Run returns why, and the process should exit. After
 // persistence.ErrDamaged, the next process should be given that as Config.Damage.
 func Run(ctx context.Context, cfg Config) error {
+	ctx, cfg.stop = context.WithCancelCause(ctx)
+	defer cfg.stop(nil)
+	unsafeFsync := cfg.Given.GuardFsync(false)
 	values, err := cfg.values()
 	if err != nil {
 		return err
@@ -37,6 +40,9 @@ func Run(ctx context.Context, cfg Config) error {
 	log, err := newLog(current)
 	if err != nil {
 		return fmt.Errorf("logfile: %w", err)
+	}
+	if unsafeFsync != nil {
+		log.Warn("the given appendfsync is not followed", "reason", unsafeFsync)
 	}
 	if len(cfg.NotFollowed) > 0 {
 		log.Warn("some directives of the file are not followed", "directives", strings.Join(cfg.NotFollowed, " "))
@@ -136,6 +142,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	}
 	tasks.Go(func() { messages.Follow(background, c) })
 	answers := admin.New(ctx, c, clients.Stats, clients.Figures)
+	answers.Stop = node.stop
 	clients.Attach(c, answers)
 	site.Attach(c, answers)
 	if cfg.SentinelPort != 0 {
@@ -150,7 +157,9 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 		log.Info("this node has been removed from its cluster")
 	}
 	site.Retire()
-	c.Retire()
+	if !errors.Is(context.Cause(ctx), admin.ErrStopNow) {
+		c.Retire()
+	}
 	clients.Close()
 	c.Close()
 	log.Info("stopped")

@@ -125,7 +125,7 @@ func (f *Folder) readIdentity() (id identity, err error) {
 				return id, fmt.Errorf("%w: it holds %s but no %s", ErrDamaged, name, identityName)
 			}
 		}
-		return id, nil
+		return id, f.checkNotRedis()
 	} else if err != nil {
 		return id, err
 	}
@@ -137,6 +137,17 @@ func (f *Folder) readIdentity() (id identity, err error) {
 		return id, fmt.Errorf("%w: %s fails its checksum", ErrDamaged, identityName)
 	}
 	return id, nil
+}
+
+// checkNotRedis keeps a node from starting empty on data that its operator expects it to load.
+func (f *Folder) checkNotRedis() error {
+	for _, name := range []string{"appendonlydir", "appendonly.aof", "dump.rdb", "nodes.conf"} {
+		if exists(filepath.Join(f.path, name)) {
+			return fmt.Errorf("it holds Redis's %s, which a node does not load: start with another --dir, "+
+				"and then bring the data in with `flotilla import`", name)
+		}
+	}
+	return nil
 }
 
 func (f *Folder) writeIdentity(id identity) error {

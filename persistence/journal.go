@@ -42,17 +42,25 @@ type journal struct {
 	// The first numbers of the oldest segment that must exist and of the newest, and a number
 	// that the records are known to have reached.
 	oldest, newest, reached mark
+	// ragged, unless it is zero, is the first record that may have been appended without a sync.
+	ragged  mark
+	relaxed atomic.Bool // Whether that is allowed now.
+	remnant remnant     // What replay found after a hole.
 
 	mu      sync.Mutex
 	synced  sync.Cond
 	queue   []types.LogEntry
 	next    uint64 // The number that the next record will get.
-	durable uint64 // Every record below this is on disk.
+	written uint64 // Every record below this is in the file,
+	durable uint64 // and every one below this is on disk.
+	wanted  uint64 // Somebody waits for durable to get here.
 	writing bool
 	err     error // After a failed write, nobody knows what the disk holds.
 
 	tail      types.SegmentWriter // Only for the goroutine that is writing.
+	tailFile  types.WritableFile  // Likewise.
 	tailBytes atomic.Int64
+	appended  atomic.Int64 // All the bytes since the journal was opened.
 
 	segmentsMu sync.RWMutex
 	segments   []journalSegment // Oldest first. The last is the tail.
@@ -66,6 +74,7 @@ type journalSegment struct {
 
 func (j *journal) useMarks(l *ledger) {
 	j.oldest, j.newest, j.reached = mark{l, "log/first-segment"}, mark{l, "log/last-segment"}, mark{l, "log/end"}
+	j.ragged = mark{l, "log/ragged"}
 }
 
 func (j *journal) info(first uint64) types.SegmentInfo {
@@ -87,7 +96,7 @@ func (j *journal) replay(visit func(number uint64, record []byte) error, broke f
 			broke(fmt.Errorf("%w: the log has records up to %d, and then goes on at %d", ErrDamaged, j.next-1, first))
 		}
 		j.next = first
-		err := j.replaySegment(visit)
+		err := j.replaySegment(visit, i == len(files)-1)
 		if whole = err == nil; !whole {
 			broke(fmt.Errorf("%s/%s, after record %d: %w", journalName, segment.FileName(j.info(first)), j.next-1, asDamage(err)))
 		}
@@ -101,7 +110,7 @@ func (j *journal) replay(visit func(number uint64, record []byte) error, broke f
 }
 
 // replaySegment replays the segment that starts at j.next.
-func (j *journal) replaySegment(visit func(uint64, []byte) error) error {
+func (j *journal) replaySegment(visit func(uint64, []byte) error, last bool) error {
 	first := j.next
 	recovered, err := j.filer.RecoverTail(j.info(first))
 	if err != nil {
@@ -109,13 +118,18 @@ func (j *journal) replaySegment(visit func(uint64, []byte) error) error {
 	}
 	data, err := j.readSegment(first)
 	if err == nil {
-		err = scanSegment(data, func(record []byte) error {
-			if j.next > recovered.LastIndex() {
-				return types.ErrCorrupt
+		var refused error
+		scan := segmentScan{data: data}
+		err = scan.run(func(record []byte) error {
+			if refused = types.ErrCorrupt; j.next <= recovered.LastIndex() {
+				j.next++
+				refused = visit(j.next-1, record)
 			}
-			j.next++
-			return visit(j.next-1, record)
+			return refused
 		})
+		if from := j.ragged.get(); last && refused == nil && from != 0 && j.next >= from {
+			j.remnant, err = remnantOf(first, data, scan.batch), nil
+		}
 	}
 	if j.next == first {
 		return errors.Join(err, recovered.Close())
@@ -146,7 +160,10 @@ func asDamage(err error) error {
 // resume readies a journal that has been replayed for appends. A torn write at the end was
 // never acknowledged, and is left behind in its segment: appending goes on in a new one.
 func (j *journal) resume() error {
-	j.synced.L, j.durable = &j.mu, j.next
+	j.synced.L, j.written, j.durable = &j.mu, j.next, j.next
+	if err := j.clearRemnant(); err != nil {
+		return err
+	}
 	first := j.next
 	if len(j.segments) > 0 {
 		first = j.segments[0].first
@@ -189,9 +206,10 @@ func (j *journal) startSegment(first uint64) error {
 	return j.newest.set(first)
 }
 
-// append returns once the records survive power loss, with the number of the first.
+// append returns the number of the first record once they all survive power loss, or, if they
+// need no sync and the journal allows that, once they survive the process.
 // After an error the journal is unusable until it is opened again.
-func (j *journal) append(records [][]byte) (first uint64, err error) {
+func (j *journal) append(records [][]byte, needSync bool) (first uint64, err error) {
 	for i := range records {
 		records[i] = wrap(records[i])
 	}
@@ -202,22 +220,34 @@ func (j *journal) append(records [][]byte) (first uint64, err error) {
 		j.queue = append(j.queue, types.LogEntry{Index: j.next, Data: record})
 		j.next++
 	}
-	for end := j.next; j.err == nil && j.durable < end; {
+	return first, j.await(j.next, needSync || !j.relaxed.Load())
+}
+
+// await returns once the records below end are written, and synced too if that is asked for.
+// Whoever finds nobody writing does so for all. The caller holds j.mu.
+func (j *journal) await(end uint64, sync bool) error {
+	reached := &j.written
+	if sync {
+		reached, j.wanted = &j.durable, max(j.wanted, end)
+	}
+	for j.err == nil && *reached < end {
 		if j.writing {
 			j.synced.Wait()
 			continue
 		}
-		batch := j.takeBatch()
+		batch, sync := j.takeBatch(), j.wanted > j.durable
 		j.writing = true
 		j.mu.Unlock()
-		err := j.write(batch)
+		synced, err := j.write(batch, sync)
 		j.mu.Lock()
 		if j.writing, j.err = false, err; err == nil {
-			j.durable += uint64(len(batch))
+			if j.written += uint64(len(batch)); synced {
+				j.durable = j.written
+			}
 		}
 		j.synced.Broadcast()
 	}
-	return first, j.err
+	return j.err
 }
 
 func (j *journal) takeBatch() []types.LogEntry {
@@ -230,21 +260,36 @@ func (j *journal) takeBatch() []types.LogEntry {
 	return batch
 }
 
-func (j *journal) write(batch []types.LogEntry) error {
+// write appends a batch, which may be empty. One that fills its segment is always synced.
+func (j *journal) write(batch []types.LogEntry, sync bool) (synced bool, err error) {
 	started := time.Now()
-	if err := j.tail.Append(batch); err != nil {
-		return fmt.Errorf("appending to the log: %w", err)
+	var sealed bool
+	var indexStart uint64
+	if err = j.tail.Append(batch); err == nil {
+		sealed, indexStart, err = j.tail.Sealed()
 	}
-	if j.timed != nil {
+	if synced = sync || sealed; err == nil && synced {
+		err = j.tailFile.Sync()
+	}
+	if err != nil {
+		return false, fmt.Errorf("appending to the log: %w", err)
+	}
+	if synced && j.timed != nil {
 		j.timed(time.Since(started))
 	}
+	var size int64
 	for _, e := range batch {
-		j.tailBytes.Add(int64(frameOverheadBytes + len(e.Data)))
+		size += int64(frameOverheadBytes + len(e.Data))
 	}
-	sealed, indexStart, err := j.tail.Sealed()
-	if err != nil || !sealed {
-		return err
+	j.tailBytes.Add(size)
+	if j.appended.Add(size); sealed {
+		err = j.leaveSegment(indexStart)
 	}
+	return synced, err
+}
+
+// leaveSegment goes on from a tail that has been sealed to a new one.
+func (j *journal) leaveSegment(indexStart uint64) error {
 	// The writer holds a buffer as large as its largest write. A reader holds nothing.
 	j.segmentsMu.Lock()
 	full := &j.segments[len(j.segments)-1]
@@ -262,16 +307,21 @@ func (j *journal) write(batch []types.LogEntry) error {
 	return j.startSegment(info.MaxIndex + 1)
 }
 
-// end returns a number that no record on disk has reached, and that no later one is below.
+// end returns a number that no record in the files has reached, and that no later one is below.
 func (j *journal) end() uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.durable
+	return j.written
 }
 
 // markEnd notes how far the journal reaches. A last segment whose end is cut off or blank looks
 // like a torn write, and only the records before this mark are then missed.
-func (j *journal) markEnd() error { return j.reached.set(max(j.end(), j.reached.get())) }
+func (j *journal) markEnd() error {
+	j.mu.Lock()
+	durable := j.durable
+	j.mu.Unlock()
+	return j.reached.set(max(durable, j.reached.get()))
+}
 
 // segmentOf returns the place of the segment that holds a record, or -1.
 func (j *journal) segmentOf(number uint64) int {
@@ -313,7 +363,13 @@ func (j *journal) dropBefore(number uint64, keep int) (first uint64, err error) 
 	j.segments = slices.Delete(j.segments, 0, n)
 	first = j.segments[0].first
 	j.segmentsMu.Unlock()
-	if err := j.oldest.set(first); err != nil {
+	if n > 0 { // Unsynced records may be what has made these needless.
+		err = j.sync()
+	}
+	if err == nil {
+		err = j.oldest.set(first)
+	}
+	if err != nil {
 		return first, err
 	}
 	for _, s := range dropped {

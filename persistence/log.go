@@ -90,7 +90,12 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 // StoreLogs returns once the entries survive power loss. It keeps their data.
-func (l *Log) StoreLogs(entries []*raft.Log) error {
+func (l *Log) StoreLogs(entries []*raft.Log) error { return l.append(entries, true) }
+
+// StoreUnsynced is StoreLogs, but skips the sync if the store allows that.
+func (l *Log) StoreUnsynced(entries []*raft.Log) error { return l.append(entries, false) }
+
+func (l *Log) append(entries []*raft.Log, needSync bool) error {
 	records := make([][]byte, len(entries))
 	for i, entry := range entries {
 		if len(entry.Data) > MaxEntryBytes {
@@ -102,7 +107,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	l.pinned = cmp.Or(l.pinned, l.store.journal.end())
 	l.mu.Unlock()
 
-	number, err := l.store.journal.append(records)
+	number, err := l.store.journal.append(records, needSync)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -57,9 +57,8 @@ type segmentScan struct {
 	records int // In the batches before.
 }
 
-// scanSegment passes on the records of each whole batch, until the end or the first damage.
-func scanSegment(data []byte, visit func(record []byte) error) error {
-	s := segmentScan{data: data}
+// run passes on the records of each whole batch, until the end or the first damage.
+func (s *segmentScan) run(visit func(record []byte) error) error {
 	for {
 		frames, end, err := s.readBatch()
 		if err != nil {

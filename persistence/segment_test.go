@@ -103,3 +103,7 @@ func TestValueThatIsStoredAsBlankSectorsIsKept(t *testing.T) {
 		require.Equal(t, blank.Data, entry.Data)
 	}
 }
+
+func scanSegment(data []byte, visit func(record []byte) error) error {
+	return (&segmentScan{data: data}).run(visit)
+}

@@ -22,6 +22,7 @@ type Snapshots struct {
 	latest   atomic.Pointer[raft.SnapshotMeta]
 	reached  mark          // The index of the latest, once the log may rely on it.
 	started  atomic.Uint64 // Counts sinks, to name their files.
+	appended atomic.Int64  // What the journal had been given when the latest was finished.
 	finishes sync.Mutex    // A replica's own snapshot and its leader's can finish together.
 }
 
@@ -157,6 +158,9 @@ func (s *snapshotSink) Close() error {
 	if err := s.writeTrailer(); err != nil {
 		return errors.Join(err, s.Cancel())
 	}
+	if err := all.store.Sync(); err != nil {
+		return errors.Join(err, s.Cancel())
+	}
 	defer s.end()
 	err := s.file.moveTo(all.path)
 	if lacksRoom(err) {
@@ -166,6 +170,7 @@ func (s *snapshotSink) Close() error {
 	}
 	if err == nil {
 		all.latest.Store(new(s.trailer.SnapshotMeta))
+		all.appended.Store(all.store.journal.appended.Load())
 	}
 	return all.store.check(err)
 }

@@ -60,6 +60,9 @@ type Store struct {
 
 	mu       sync.Mutex
 	replicas map[uint64]*Replica
+	// See SetGrowth.
+	leastGrowth   int64
+	growthPercent int
 }
 
 // A Replica is the durable state of one member of one Raft group.
@@ -86,13 +89,14 @@ func (f *Folder) OpenStore(numbers []uint64, options Options) (*Store, error) {
 
 func newStore(f *Folder, options Options) *Store {
 	s := &Store{folder: f, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
+	s.SetGrowth(options.SnapshotBytes, 100)
 	j := &s.journal
 	j.timed = options.Synced
 	if j.dir, j.files = filepath.Join(f.path, journalName), options.files; j.files == nil {
 		j.files = disk{f}
 	}
 	j.timed = options.Synced
-	j.filer = segment.NewFiler(j.dir, syncOnOpen{j.files})
+	j.filer = segment.NewFiler(j.dir, tailFiles{syncOnOpen{j.files}, j})
 	j.segmentBytes = int(min(options.SnapshotBytes/segmentsPerSnapshot, maxSegmentBytes))
 	return s
 }
@@ -235,6 +239,14 @@ func (s *Store) Remove(number uint64) error {
 	return os.RemoveAll(replicaPath(s.folder.path, number))
 }
 
+// SetGrowth makes snapshots due once the journal has grown by some bytes, and by a percentage of
+// the snapshots' size. With zero percent, they are due only on a disk that is nearly full.
+func (s *Store) SetGrowth(least int64, percent int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.leastGrowth, s.growthPercent = least, percent
+}
+
 // allowedBytes is how large the journal may grow. The caller holds s.mu.
 func (s *Store) allowedBytes() int64 {
 	if s.short.Load() {
@@ -244,14 +256,23 @@ func (s *Store) allowedBytes() int64 {
 	for _, r := range s.replicas {
 		snapshots += r.Snapshots.Latest().Size
 	}
-	return int64(float64(max(snapshots, s.options.SnapshotBytes)) * s.stagger)
+	const most = 1 << 60 // It leaves room for arithmetic.
+	return int64(min(max(float64(snapshots)*float64(s.growthPercent)/100, float64(s.leastGrowth))*s.stagger, most))
 }
 
 // NeedsSnapshot reports whether r's old entries keep the journal larger than it should be.
 func (s *Store) NeedsSnapshot(r *Replica) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.journal.bytesFrom(r.Log.firstNeeded(false)) > s.allowedBytes()
+	allowed, short := s.allowedBytes(), s.short.Load()
+	switch {
+	case !short && s.growthPercent == 0:
+		return false
+	case !short && allowed < segmentsPerSnapshot*int64(s.journal.segmentBytes):
+		// The limit has been lowered since the segments got their size, so they are too coarse a measure.
+		return s.journal.appended.Load()-r.Snapshots.appended.Load() > allowed
+	}
+	return s.journal.bytesFrom(r.Log.firstNeeded(false)) > allowed
 }
 
 // Compact deletes the part of the journal that no replica needs. It is for one goroutine.
@@ -288,5 +309,5 @@ func (s *Store) check(err error) error {
 
 // Close releases the files. Every replica must have stopped.
 func (s *Store) Close() error {
-	return errors.Join(s.journal.markEnd(), s.journal.close())
+	return errors.Join(s.journal.sync(), s.journal.markEnd(), s.journal.close())
 }

@@ -43,6 +43,9 @@ func (v *Votes) save(b ballot) error {
 	if b == v.stored {
 		return nil
 	}
+	if err := v.store.Sync(); err != nil {
+		return err
+	}
 	if err := v.store.ledger.update(func(p *page) { p.ballots[v.replica] = b }); err != nil {
 		return v.store.check(fmt.Errorf("storing a vote: %w", err))
 	}

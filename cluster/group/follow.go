@@ -15,12 +15,12 @@ func (g *Group) AppliedTerm() uint64 { return g.appliedTerm.Load() }
 // CatchUp reports whether this follower has applied a committed entry within a time. Left to
 // itself, Raft would learn of the commit only from the next entry, or after a tenth of a second.
 func (g *Group) CatchUp(to Commit, patience time.Duration) bool {
-	if g.Applied() >= to.Index {
+	if g.hasApplied(to) {
 		return true
 	}
 	for timeout, announced := time.After(patience), false; ; {
 		progressed := g.progressed.Next()
-		if g.Applied() >= to.Index {
+		if g.hasApplied(to) {
 			return true
 		}
 		announced = announced || g.announce(to)
@@ -32,6 +32,12 @@ func (g *Group) CatchUp(to Commit, patience time.Duration) bool {
 	}
 }
 
+// hasApplied goes by the term too, as the replica may have reached the index by unsynced entries
+// that the leader has lost.
+func (g *Group) hasApplied(commit Commit) bool {
+	return max(g.AppliedTerm(), g.restoredTerm.Load()) >= commit.Term && g.Applied() >= commit.Index
+}
+
 // announce hands Raft the empty call that the leader would send next, if the log has the entry.
 func (g *Group) announce(commit Commit) bool {
 	if !g.receiving.TryLock() {
@@ -39,7 +45,7 @@ func (g *Group) announce(commit Commit) bool {
 	}
 	defer g.receiving.Unlock()
 	leader, term := g.contact.latest()
-	if term != commit.Term || leader == (Member{}) || g.raft.LastIndex() < commit.Index {
+	if g.diverged || term != commit.Term || leader == (Member{}) || g.raft.LastIndex() < commit.Index {
 		return false
 	}
 	response, err := g.transport.deliver(&raft.AppendEntriesRequest{

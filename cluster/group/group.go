@@ -53,7 +53,10 @@ type Config struct {
 	Committed func(time.Duration)
 	// Failed is told when the replica cannot go on.
 	Failed func(error)
-	Log    *slog.Logger
+	// Diverged is told when the replica has applied unsynced entries that its group has lost.
+	// It must then be closed and started again. Diverged must not block.
+	Diverged func()
+	Log      *slog.Logger
 }
 
 // A Group is this node's replica of a Raft group.
@@ -72,15 +75,18 @@ type Group struct {
 	stop      context.CancelFunc
 	tasks     sync.WaitGroup
 
-	applied     atomic.Uint64
-	appliedTerm atomic.Uint64
-	progressed  signal.Broadcast // Raised when an entry has been applied, or a leader's call answered.
-	rounds      signal.Rounds[confirmation]
-	readyTerm   atomic.Uint64 // The last term in which this replica applied its own marker.
-	proposing   sync.Mutex    // Held for each proposal, and for a handover.
-	receiving   sync.Mutex    // Held from checking a leader's request until Raft has answered it.
-	contact     contact
-	preferred   atomic.Uint64 // The number of the voter that last answered a round first.
+	applied      atomic.Uint64
+	appliedTerm  atomic.Uint64
+	restoredTerm atomic.Uint64    // That of the last snapshot restored.
+	firm         atomic.Uint64    // The last index applied that no power loss can undo.
+	progressed   signal.Broadcast // Raised when an entry has been applied, or a leader's call answered.
+	rounds       signal.Rounds[confirmation]
+	readyTerm    atomic.Uint64 // The last term in which this replica applied its own marker.
+	proposing    sync.Mutex    // Held for each proposal, and for a handover.
+	receiving    sync.Mutex    // Held from checking a leader's request until Raft has answered it.
+	diverged     bool          // Guarded by receiving.
+	contact      contact
+	preferred    atomic.Uint64 // The number of the voter that last answered a round first.
 
 	campaigned atomic.Pointer[time.Time] // When watchLeader last started an election.
 
@@ -98,7 +104,7 @@ func (h *Host) Start(cfg Config) (*Group, error) {
 	g := &Group{cfg: cfg, self: cfg.Self, host: h, matched: map[Member]progress{}, started: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.transport = newTransport(g)
-	g.log.LogStore = cfg.Storage.Log
+	g.log.Log = cfg.Storage.Log
 	g.contact.start()
 	if err := g.bootstrap(); err != nil {
 		return nil, err
@@ -210,9 +216,12 @@ func (g *Group) noteLeader(leader Member, term uint64) {
 	g.Changed.Raise()
 }
 
+// Unsaved reports whether anything has been applied since the last snapshot.
+func (g *Group) Unsaved() bool { return g.Applied() > g.cfg.Storage.Snapshots.Latest().Index }
+
 // Snapshot saves a snapshot, if anything has been applied since the last.
 func (g *Group) Snapshot() error {
-	if g.Applied() <= g.cfg.Storage.Snapshots.Latest().Index {
+	if !g.Unsaved() {
 		return nil
 	}
 	return g.raft.Snapshot().Error()

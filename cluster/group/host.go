@@ -40,6 +40,7 @@ func NewHost(network *peer.Network) *Host {
 		}
 		return view{}, errNoReplica
 	})
+	peer.HandleJSON(network, peer.KindFirm, h.serveFirm)
 	network.HandleStream(peer.StreamSnapshot, h.serveSnapshot)
 	return h
 }
@@ -122,6 +123,9 @@ func (h *Host) serveSnapshot(conn *socket.Conn) {
 
 func (g *Group) installSnapshot(request *raft.InstallSnapshotRequest, data io.Reader) (*raft.InstallSnapshotResponse, error) {
 	defer g.hearFrom(request.ID, request.Term)()
+	if g.diverges(request.RPCHeader, request.Term, position{request.LastLogIndex, request.LastLogTerm}, nil) {
+		return nil, errNoReplica
+	}
 	// Raft would install a snapshot that arrives late, and so take the machine and the list of
 	// members back in time.
 	if g.holds(request.LastLogIndex, request.LastLogTerm) {
@@ -154,6 +158,10 @@ func (g *Group) serveAppend(r *codec.Reader, reply peer.Replier) {
 	}
 	go func() { // It ends with the group at the latest.
 		defer g.hearFrom(request.ID, request.Term)()
+		if g.diverges(request.RPCHeader, request.Term, position{request.PrevLogEntry, request.PrevLogTerm}, request.Entries) {
+			reply.Fail(errNoReplica)
+			return
+		}
 		skipSnapshotted(request, g.cfg.Storage.Snapshots.Latest().Index)
 		if response, err := g.transport.deliver(request, nil); err != nil {
 			reply.Fail(err)

@@ -32,7 +32,10 @@ var (
 // Every entry starts with an envelope: the term that it was meant for, and a random id, in
 // eight bytes each. An entry that lands in another term is skipped. So once a later term's
 // entry has been applied, a proposal that has not been applied never will be.
-const envelopeBytes = 16
+const (
+	envelopeBytes = 16
+	idOffset      = 8
+)
 
 // NewEntry returns a buffer to append an entry of about size bytes to, for Propose.
 func NewEntry(size int) []byte { return make([]byte, envelopeBytes, envelopeBytes+size) }
@@ -52,9 +55,9 @@ func (g *Group) Propose(term uint64, entry []byte) error {
 	if g.ctx.Err() != nil || !g.leads(term) {
 		return ErrNotLeader
 	}
-	p := &proposal{term: term, id: rand.Uint64(), fate: make(chan error, 1)}
+	p := &proposal{term: term, id: rand.Uint64()&^unsyncedBit | uint64(entry[idOffset]&unsyncedBit), fate: make(chan error, 1)}
 	binary.LittleEndian.PutUint64(entry, p.term)
-	binary.LittleEndian.PutUint64(entry[8:], p.id)
+	binary.LittleEndian.PutUint64(entry[idOffset:], p.id)
 	g.mu.Lock()
 	g.proposal = p
 	g.mu.Unlock()
@@ -125,6 +128,9 @@ func (f raftFSM) apply(log *raft.Log) error {
 	if err == nil && valid && len(data) > 0 {
 		err = f.cfg.Machine.Apply(Entry{Index: log.Index, Data: data, Proposed: proposed})
 	}
+	if needsSync(log) {
+		f.firm.Store(log.Index)
+	}
 	f.applied.Store(log.Index)
 	f.appliedTerm.Store(log.Term)
 	f.progressed.Raise()
@@ -143,6 +149,7 @@ func (f raftFSM) apply(log *raft.Log) error {
 // StoreConfiguration makes Raft count a change of members as applied, so that it can be
 // covered by a snapshot.
 func (f raftFSM) StoreConfiguration(index uint64, _ raft.Configuration) {
+	f.firm.Store(index)
 	f.applied.Store(index)
 	f.progressed.Raise()
 }
@@ -151,7 +158,7 @@ func (f raftFSM) Snapshot() (raft.FSMSnapshot, error) {
 	if err := f.ctx.Err(); err != nil {
 		return nil, err // Apply may have skipped entries.
 	}
-	return snapshot{f.Group, f.cfg.Machine.Snapshot()}, nil
+	return snapshot{f.Group, f.Applied(), f.cfg.Machine.Snapshot()}, nil
 }
 
 func (f raftFSM) Restore(source io.ReadCloser) error {
@@ -164,16 +171,23 @@ func (f raftFSM) Restore(source io.ReadCloser) error {
 		f.cfg.Failed(fmt.Errorf("restoring the snapshot of replica %d: %w", f.self.Number, err))
 		return err
 	}
-	f.applied.Store(f.cfg.Storage.Snapshots.Latest().Index)
+	latest := f.cfg.Storage.Snapshots.Latest()
+	f.firm.Store(latest.Index)
+	f.applied.Store(latest.Index)
+	f.restoredTerm.Store(latest.Term)
 	return nil
 }
 
 type snapshot struct {
 	group *Group
+	index uint64
 	save  func(io.Writer) error
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.group.makeFirm(s.index); err != nil {
+		return err
+	}
 	return s.save(writerFunc(func(b []byte) (int, error) {
 		if err := s.group.ctx.Err(); err != nil {
 			return 0, err // Stopping does not wait for a large snapshot.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/flotilla-kv/flotilla/persistence"
 )
 
 // diskTimeout is how long a leader may wait for its disk before it lets another take over.
@@ -20,14 +22,17 @@ var (
 // A watchedLog knows when an append hangs. Raft's heartbeats would go on meanwhile, and keep
 // a leader in place that can commit nothing.
 type watchedLog struct {
-	raft.LogStore
+	*persistence.Log
 	since atomic.Pointer[time.Time] // Nil between appends.
 }
 
 func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
 	l.since.Store(new(time.Now()))
 	defer l.since.Store(nil)
-	return l.LogStore.StoreLogs(entries)
+	if !slices.ContainsFunc(entries, needsSync) {
+		return l.StoreUnsynced(entries)
+	}
+	return l.Log.StoreLogs(entries)
 }
 
 func (l *watchedLog) hung() bool {

@@ -39,6 +39,7 @@ const (
 	KindEdit      // An edit of the catalog, for the control group's leader.
 	KindAwaitEdit // Waits until a node has a version of the catalog.
 	KindActivity  // How busy a node is, for the page.
+	KindFirm      // Asks a leader for an entry that is synced.
 )
 
 // The kinds of streams, each of which is a connection of its own.

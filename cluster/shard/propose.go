@@ -118,6 +118,8 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 	}
 	if p.step != nil { // Last, so that it never comes between a connection's requests.
 		entry.AddStep(p.step.step)
+	} else {
+		s.Group.Relax(entry.Buf)
 	}
 
 	s.inFlight = p

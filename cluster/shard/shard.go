@@ -65,6 +65,7 @@ type Shard struct {
 	applier     fsm.Applier
 	keys        atomic.Int64 // These follow the state, for those who cannot wait for its lock.
 	bytes       atomic.Int64
+	changes     atomic.Int64
 	staged      atomic.Int64
 	earliest    atomic.Int64
 	logTime     atomic.Int64
@@ -246,6 +247,9 @@ func (s *Shard) Stats() Stats {
 // Bytes estimates the memory that the data takes.
 func (s *Shard) Bytes() int64 { return s.bytes.Load() }
 
+// Changes counts the changes to keys that the replica has applied since it started.
+func (s *Shard) Changes() int64 { return s.changes.Load() }
+
 // StagedBytes is Bytes for the keys that a move is gathering here.
 func (s *Shard) StagedBytes() int64 { return s.staged.Load() }
 
@@ -289,6 +293,7 @@ func (m machine) Apply(entry group.Entry) error {
 	}
 	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
 	m.index.Store(entry.Index)
+	m.changes.Add(int64(len(outcome.Changes)))
 	m.noteState()
 	m.noteCaptured(&outcome)
 	m.stateMu.Unlock()

@@ -7,9 +7,8 @@ import (
 
 // lacking is what Redis 7.4 has and we do not. A container stands for all its subcommands.
 var lacking = strings.Fields(`
-	bgrewriteaof bgsave cluster|bumpepoch cluster|flushslots cluster|saveconfig cluster|set-config-epoch debug
-	failover lastsave migrate module object|freq object|idletime pfdebug pfselftest psync replconf restore-asking
-	save shutdown sync
+	cluster|bumpepoch cluster|flushslots cluster|saveconfig cluster|set-config-epoch failover migrate module
+	object|freq object|idletime pfdebug pfselftest restore-asking
 `)
 
 // Lacks reports whether a name in lower case is that of a command which only Redis has.

@@ -38,6 +38,9 @@ const (
 
 // An Admin answers for one node, on one of its ports.
 type Admin struct {
+	// Stop ends the node, for SHUTDOWN. It is set before any command is run.
+	Stop context.CancelCauseFunc
+
 	ctx     context.Context // Ends when the node stops.
 	mode    Mode
 	cluster *cluster.Cluster

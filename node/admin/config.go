@@ -104,6 +104,9 @@ func (a *Admin) parseChanges(pairs [][]byte) (settings.Texts, error) {
 			changes[s.Name] = text
 		}
 	}
+	if err := changes.GuardFsync(a.cluster.Settings().UnsafeFsync); err != nil {
+		return nil, setFailed("appendfsync", err.Error())
+	}
 	return changes, nil
 }
 

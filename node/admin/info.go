@@ -137,14 +137,6 @@ func (a *Admin) memoryInfo(f *fields) {
 	f.number("mem_clients_normal", a.clients().OutputBytes)
 }
 
-func (a *Admin) persistenceInfo(f *fields) {
-	f.number("loading", 0)
-	f.number("async_loading", 0)
-	f.number("aof_enabled", 1)
-	f.number("log_bytes", a.cluster.LogBytes())
-	f.number("snapshot_index", int64(a.cluster.SnapshotIndex()))
-}
-
 func (a *Admin) statsInfo(f *fields) {
 	stats := a.clients()
 	_, expired := a.dataStats()

@@ -132,6 +132,9 @@ func (v *Values) With(texts Texts) *Values {
 	if changed.MaxMemory == 0 {
 		changed.MaxMemory = v.MaxMemory
 	}
+	if !changed.UnsafeFsync {
+		changed.Fsync = FsyncAlways
+	}
 	return &changed
 }
 

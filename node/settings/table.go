@@ -27,7 +27,6 @@ type Values struct {
 	Announce, Zone   string
 	Join             []string
 	Shards, Replicas int
-	SnapshotBytes    int64
 	LogFile, PIDFile string
 	Databases        int
 	ClusterSecret    string
@@ -46,6 +45,12 @@ type Values struct {
 
 	SlowMicros, SpikeMillis int64
 	SlowLogMaxLen           int
+
+	SnapshotBytes   int64
+	SnapshotPercent int
+	SavePoints      []SavePoint
+	Fsync           Fsync
+	UnsafeFsync     bool
 
 	ReplaceAfter       time.Duration
 	Timeout, KeepAlive time.Duration
@@ -82,9 +87,6 @@ var table = []*Setting{
 		kind: text(func(v *Values) *string { return &v.Announce })},
 	{Name: "zone", Scope: Node, Help: "Failure domain, such as a rack. A shard's copies go to different ones",
 		kind: text(func(v *Values) *string { return &v.Zone })},
-	{Name: "snapshot-bytes", Aliases: []string{"auto-aof-rewrite-min-size"}, Scope: Node, Default: "64MiB",
-		Help: "Least growth of the log between snapshots",
-		kind: size(func(v *Values) *int64 { return &v.SnapshotBytes }, 64<<10, maxSize)},
 	{Name: "logfile", Scope: Node, Help: "File that the log is added to, in place of standard error",
 		kind: text(func(v *Values) *string { return &v.LogFile })},
 	{Name: "pidfile", Scope: Node, Help: "File that holds the process's id while it runs",
@@ -127,6 +129,14 @@ var table = []*Setting{
 		kind: integer(func(v *Values) *int { return &v.MaxClients }, 1, math.MaxUint32)},
 	{Name: "reshard-rate", Scope: EachNode, Default: "64MiB", Help: "Most bytes a second that the node copies in slot moves",
 		kind: size(func(v *Values) *int64 { return &v.ReshardRate }, 1<<10, maxSize)},
+	{Name: "snapshot-bytes", Aliases: []string{"auto-aof-rewrite-min-size"}, Scope: EachNode, Default: "64MiB",
+		Help: "Least growth of the log between snapshots",
+		kind: size(func(v *Values) *int64 { return &v.SnapshotBytes }, 64<<10, maxSize)},
+	{Name: "auto-aof-rewrite-percentage", Scope: EachNode, Default: "100",
+		Help: "Least growth of the log between snapshots, as a share of their size. With 0 its growth calls for none",
+		kind: integer(func(v *Values) *int { return &v.SnapshotPercent }, 0, math.MaxInt32)},
+	{Name: "save", Scope: EachNode, Help: "Seconds, and changes to keys, after both of which the node takes snapshots",
+		kind: savePoints(func(v *Values) *[]SavePoint { return &v.SavePoints })},
 	{Name: "loglevel", Aliases: []string{"log-level"}, Scope: EachNode, Default: "notice",
 		Help: "How much is logged. The names info, warn and error work too",
 		kind: choice(func(v *Values) *slog.Level { return &v.LogLevel }, logLevels...)},
@@ -139,6 +149,10 @@ var table = []*Setting{
 		kind: duration(func(v *Values) *time.Duration { return &v.AuthTimeout }, time.Second)},
 	{Name: "acllog-max-len", Scope: Cluster, Default: "128", Help: "Most entries in a node's ACL LOG",
 		kind: integer(func(v *Values) *int { return &v.ACLLogMaxLen }, 0, 10_000)},
+	{Name: appendFsync, Scope: Cluster, Default: "always", Help: "When writes are synced. Any but always needs allow-unsafe-fsync",
+		kind: choice(func(v *Values) *Fsync { return &v.Fsync }, fsyncs...)},
+	{Name: allowUnsafeFsync, Scope: Cluster, Default: "no", Help: "Whether appendfsync may let a power cut lose acknowledged writes",
+		kind: choice(func(v *Values) *bool { return &v.UnsafeFsync }, option[bool]{name: "yes", value: true}, option[bool]{name: "no"})},
 	{Name: "replace-after", Scope: Cluster, Default: "10m", Help: "How long a node may be dead before its copies are rebuilt elsewhere",
 		kind: duration(func(v *Values) *time.Duration { return &v.ReplaceAfter }, time.Second)},
 	{Name: "timeout", Scope: Cluster, Default: "0", Help: "Idle time after which a client that is not blocked or subscribed is closed. 0 is never",
@@ -187,9 +201,6 @@ var table = []*Setting{
 
 	{Name: "protected-mode", Scope: Constant, Default: "yes", Help: "A node without passwords listens only on loopback"},
 	{Name: "appendonly", Scope: Constant, Default: "yes", Help: "Every write is logged"},
-	{Name: "appendfsync", Scope: Constant, Default: "always", Help: "A write is on a majority's disks before it is acknowledged"},
-	{Name: "save", Scope: Constant, Help: "Snapshots follow the log's growth, not the clock"},
-	{Name: "auto-aof-rewrite-percentage", Scope: Constant, Default: "100", Help: "The log grows by the size of the snapshots before the next"},
 	{Name: "cluster-enabled", Scope: Constant, Default: "yes", Help: "A node is always part of a cluster"},
 	{Name: "cluster-require-full-coverage", Scope: Constant, Default: "no", Help: "A shard serves whether or not the others do"},
 	{Name: "maxmemory-policy", Scope: Constant, Default: "noeviction", Help: "A full node refuses writes"},

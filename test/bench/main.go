@@ -24,12 +24,12 @@ type options struct {
 
 var suites = map[string]func(options) error{
 	"strings": stringsSuite, "types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
-	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite,
+	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite, "restart": restartSuite,
 }
 
 func main() {
 	var o options
-	flag.StringVar(&o.suites, "suite", "strings,types,scripts,standalone,memory,reshard,idle,import,tls,metrics", "the suites to run, with commas between them")
+	flag.StringVar(&o.suites, "suite", "strings,types,scripts,standalone,memory,reshard,idle,import,tls,metrics,restart", "the suites to run, with commas between them")
 	flag.StringVar(&o.rows, "rows", "", "run only the rows whose names contain this `text`")
 	flag.StringVar(&o.only, "only", "", "measure one side alone: flotilla or redis")
 	flag.StringVar(&o.addr, "addr", "", "measure the running cluster at `host:port` alone; overwrites and deletes keys under bench:")
@@ -78,7 +78,7 @@ func (o options) validate() ([]string, error) {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case slices.ContainsFunc(names, func(name string) bool { return suites[name] == nil }):
-		return nil, errors.New("-suite takes strings, types, scripts, standalone, memory, reshard, idle, import, tls and metrics")
+		return nil, errors.New("-suite takes strings, types, scripts, standalone, memory, reshard, idle, import, tls, metrics and restart")
 	case !slices.Contains([]string{"", "flotilla", "redis"}, o.only):
 		return nil, errors.New("-only takes flotilla or redis")
 	case o.rounds < 1 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:

@@ -45,7 +45,7 @@ func TestACommandWhoseKeysAreNotFoundFails(t *testing.T) {
 func TestEveryCommandAnswersWhateverItsArguments(t *testing.T) {
 	addr, random := loneNode(t).Addr, rand.New(rand.NewPCG(1, 1))
 	for _, command := range spec.Listed(false) {
-		if command.Name == "quit" || command.Name == "client|kill" { // The transcripts have these.
+		if command.Name == "quit" || command.Name == "client|kill" || command.Name == "shutdown" { // Other tests have these.
 			continue
 		}
 		c := dial(t, addr)

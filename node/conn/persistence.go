@@ -15,6 +15,7 @@ const errNoReplicas resp.Error = "ERR Flotilla cannot feed a Redis replica. " +
 func init() {
 	register(map[string]handler{
 		"replconf": {run: (*Conn).replconf},
+		"shutdown": {run: (*Conn).shutdown},
 		"sync":     {run: (*Conn).sync},
 		"psync":    {run: func(*Conn, [][]byte) error { return errNoReplicas }},
 	})
@@ -88,4 +89,11 @@ func (t *transfer) Write(b []byte) (int, error) {
 		return 0, io.ErrClosedPipe
 	}
 	return len(b), c.outbox.Wait(tightOutputBytes)
+}
+
+// shutdown has no reply but the end of the connection, unless it fails.
+func (c *Conn) shutdown(args [][]byte) error {
+	err := c.admin.Shutdown(args)
+	c.closing = c.closing || err == nil
+	return err
 }

@@ -148,7 +148,7 @@ func (d *requestDecoder) script(r *codec.Reader, cmd *Cmd) {
 	case scriptKnown:
 		// It is missing only if a proposal that was given up on has landed after a later one.
 		if cmd.Script = d.scripts[string(r.Bytes())]; cmd.Script == nil {
-			cmd.Spec = spec.Named("evalsha")
+			cmd.Spec, cmd.Args[0] = spec.Named("evalsha"), []byte("evalsha")
 		}
 	default:
 		r.Fail()

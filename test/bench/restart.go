@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/flotilla-kv/flotilla/test/bench/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
@@ -28,6 +29,7 @@ const restartPatience = 10 * time.Minute
 type restartTimes struct{ killed, stopped, saved, backup, backupMiB float64 }
 
 func restartSuite(o options) (err error) {
+	logging.Disable() // go-redis would log each call to a server that is still starting.
 	keys := o.scaled(5_000_000)
 	var ours, theirs restartTimes
 	if o.only != "redis" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
@@ -150,4 +151,15 @@ func TestCompilingIsBounded(t *testing.T) {
 func TestLongFlatSourceIsNotDeep(t *testing.T) {
 	chain := "local a=1 if a==0 then " + strings.Repeat("elseif a==-1 then ", 5000) + "end "
 	assert.Equal(t, ":5001\r\n", eval(t, chain+strings.Repeat("a=a-(-1) ", 5000)+"return a"))
+}
+
+type panickingHost struct{ fakeHost }
+
+func (*panickingHost) Call([][]byte, resp.Proto) ([]byte, error) { panic("a bug") }
+
+func TestAPanicInACommandLeavesNothingForTheNextScript(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	in := invocation(t, `tostring({}) coroutine.wrap(function() coroutine.yield() end)() pcall(redis.call,'x')`, &panickingHost{}, smallBudget)
+	require.PanicsWithValue(t, "a bug", func() { replyTo(t, in) })
+	assert.Contains(t, eval(t, `return tostring({})`), "0x00000001")
 }

@@ -44,6 +44,7 @@ func (m *Machine) Run(body func(*Thread)) (at Position, err error) {
 	t := &m.main
 	t.start(m)
 	m.Allocated = 0
+	defer m.reset() // Also after a panic that is not Lua's, since the machine is used again.
 	defer func() {
 		switch thrown := recover().(type) {
 		case nil:
@@ -54,7 +55,6 @@ func (m *Machine) Run(body func(*Thread)) (at Position, err error) {
 		default:
 			panic(thrown)
 		}
-		m.reset()
 	}()
 	body(t)
 	return at, nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/lua"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
@@ -72,7 +73,7 @@ func (cmd Cmd) needsMemory() bool { return cmd.Spec.Has(spec.DenyOOM) || cmd.tar
 func (t target) needsMemory() bool { return t.declared && t.flags&(lua.AllowOOM|lua.NoWrites) == 0 }
 
 // resolve finds the command's target and counts its keys, with Redis's errors in Redis's order.
-func (cmd Cmd) resolve() (t target, keys int, err error) {
+func (cmd Cmd) resolve(c *commands.Ctx) (t target, keys int, err error) {
 	source := SourceOf(cmd.Spec)
 	switch t = cmd.target(); {
 	case t.script == nil && source == ByFunction:
@@ -96,16 +97,20 @@ func (cmd Cmd) resolve() (t target, keys int, err error) {
 	case t.script != nil:
 	case source == BySHA:
 		err = errNoScript
-	default:
-		cmd.Script, err = Compile(cmd.Args[1], false)
-		t = cmd.target()
+	case len(cmd.Args[1]) > MaxScriptBytes:
+		err = errScriptTooBig
+	default: // It did not compile on the connection, and every replica now finds out why.
+		if err = c.Charge(len(cmd.Args[1]), lua.SourceByteSteps); err == nil {
+			cmd.Script, err = Compile(cmd.Args[1], false)
+			t = cmd.target()
+		}
 	}
 	return t, keys, err
 }
 
 // runScript runs EVAL, EVALSHA or FCALL. An error does not undo what the script has written.
 func (x *executor) runScript(s *State, r *Request, cmd *Cmd, seed uint64) error {
-	t, keys, err := cmd.resolve()
+	t, keys, err := cmd.resolve(&x.ctx)
 	readOnly := t.flags&lua.NoWrites != 0
 	switch {
 	case err != nil:

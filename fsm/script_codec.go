@@ -59,6 +59,9 @@ func (s *ScriptSet) AddAll(r *Request) (weight int) {
 	return weight
 }
 
+// Weight returns that of all the scripts in the set.
+func (s *ScriptSet) Weight() int { return s.weight }
+
 func (s *ScriptSet) has(script *lua.Script) bool {
 	_, found := s.seen[script.SHA]
 	return found

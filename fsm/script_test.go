@@ -149,3 +149,10 @@ func TestAScriptPastTheSizeLimitIsRefused(t *testing.T) {
 	assert.Equal(t, ":1\r\n", s.Do("EVAL", script, "0"))
 	assert.Contains(t, s.Do("EVAL", script+" ", "0"), "limit of 1 MiB")
 }
+
+func TestScriptsThatDoNotCompileDrawOnTheBudget(t *testing.T) {
+	s := fsmtest.New(t)
+	r := scriptRequest(t, s, "EVAL", "?"+strings.Repeat(" ", fsm.MaxScriptBytes-1), "1", "k")
+	r.Transaction, r.Cmds = true, append(r.Cmds, r.Cmds[0])
+	assert.Regexp(t, "^.2\r\n-ERR Error compiling.*\n-ERR the request would take more work", string(s.Run(r).Reply))
+}

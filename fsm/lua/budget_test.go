@@ -94,6 +94,18 @@ func (h *spendingHost) Call(args [][]byte, proto resp.Proto) ([]byte, error) {
 	return h.fakeHost.Call(args, proto)
 }
 
+func (h *spendingHost) Permits([][]byte) (bool, error) {
+	*h.budget -= smallBudget
+	return true, nil
+}
+
+func TestCheckingPermissionsDrawsOnTheBudget(t *testing.T) {
+	host := &spendingHost{}
+	in := invocation(t, `return redis.acl_check_cmd('get', 'k')`, host, smallBudget)
+	host.budget = in.Budget
+	assert.Contains(t, replyTo(t, in), budgetExceeded)
+}
+
 func TestCommandsDrawOnTheSameBudget(t *testing.T) {
 	host := &spendingHost{}
 	in := invocation(t, `redis.pcall('a') redis.pcall('b')`, host, smallBudget)

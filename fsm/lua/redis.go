@@ -101,7 +101,10 @@ func checkPermission(t *vm.Thread) int {
 		throw(t, problem)
 	}
 	t.Charge(commandSteps)
-	permitted, err := current(t).Host.Permits(args)
+	r := current(t)
+	*r.Budget = t.Steps
+	permitted, err := r.Host.Permits(args)
+	t.Steps = *r.Budget
 	if refusal, ok := errors.AsType[resp.Error](err); ok {
 		t.Throw(errorTable(t, string(refusal)).Value())
 	} else if err != nil {

@@ -17,6 +17,9 @@ import (
 // MaxSourceBytes is the size of the largest script or library.
 const MaxSourceBytes = vm.MaxSourceBytes
 
+// SourceByteSteps is the cost of compiling a byte.
+const SourceByteSteps = vm.SourceByteSteps
+
 // Flags are what a script or a function declares about itself.
 type Flags uint8
 

@@ -14,6 +14,12 @@ import (
 
 const errTransactionBig resp.Error = "ERR the transaction, with its watched keys, is larger than the limit of 48 MiB or 2097152 arguments"
 
+// Every replica may have to compile all the scripts of a transaction while its shard waits.
+const (
+	maxTransactionScriptBytes            = 4 << 20
+	errTransactionScripts     resp.Error = "ERR the transaction's scripts are larger than the limit of 4 MiB"
+)
+
 var replyOK, replyQueued = []byte("+OK\r\n"), []byte("+QUEUED\r\n")
 
 func init() {
@@ -83,6 +89,8 @@ func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
 	t, size := c.transaction, cmd.Size()+c.transaction.scripts.Add(cmd.Script)
 	if !t.fits(size, len(cmd.Args)) {
 		return errTransactionBig
+	} else if cmd.Script != nil && t.scripts.Weight() > maxTransactionScriptBytes {
+		return errTransactionScripts
 	}
 	if request.Slot != fsm.NoSlot {
 		if err := c.pipeline.Check(request.Slot); err != nil {

@@ -3,6 +3,7 @@ package scripts
 import (
 	"context"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -117,4 +118,24 @@ func TestTheStandalonePortForwardsScripts(t *testing.T) {
 		assert.Contains(t, ask(n, "EVAL", both, "2", "a", "b"), "CROSSSLOT")
 	}
 	f.requireReplicasAgree()
+}
+
+func connect(t *testing.T, addr string) *wire.Conn {
+	c, err := wire.Dial(addr)
+	require.NoError(t, err)
+	t.Cleanup(func() { c.Close() })
+	c.Timeout = harness.Patience
+	return c
+}
+
+func TestATransactionsScriptsAreLimited(t *testing.T) {
+	t.Parallel()
+	commands := [][]string{{"MULTI"}}
+	for i := range 5 {
+		commands = append(commands, []string{"EVAL", "return " + strconv.Itoa(i) + strings.Repeat(" ", 1_000_000), "1", "k"})
+	}
+	replies, err := connect(t, start(t, harness.Config{Nodes: 1, Shards: 1}).Nodes[0].Addr).Pipeline(commands...)
+	require.NoError(t, err)
+	assert.Equal(t, "QUEUED", string(replies[4].Text))
+	assert.Contains(t, string(replies[5].Text), "limit of 4 MiB")
 }

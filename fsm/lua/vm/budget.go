@@ -11,13 +11,15 @@ const (
 	NodeSteps    = 4   // One node of the syntax tree, or one value copied.
 	NumeralSteps = 120 // Printing or reading a number.
 
-	stepsPerByte    = 2 // Memory is never refunded, so 2^30 steps allocate at most 512 MiB.
-	blockSteps      = 6
-	callSteps       = 24
-	errorSteps      = 2000
-	unwindSteps     = 200  // For each level of nesting that an error leaves.
-	switchSteps     = 400  // Into a coroutine and back.
-	sourceByteSteps = 1000 // Enough for the time and the memory that the densest source takes.
+	stepsPerByte = 2 // Memory is never refunded, so 2^30 steps allocate at most 512 MiB.
+	blockSteps   = 6
+	callSteps    = 24
+	errorSteps   = 2000
+	unwindSteps  = 200 // For each level of nesting that an error leaves.
+	switchSteps  = 400 // Into a coroutine and back.
+
+	// SourceByteSteps is enough for the time and the memory that the densest source takes to compile.
+	SourceByteSteps = 1000
 )
 
 // The sizes that memory is charged by.

@@ -106,7 +106,7 @@ func (t *Thread) Load(chunk *Chunk) Value {
 func (t *Thread) LoadSource(source, name string) (Value, error) {
 	t.Alloc(16 << 10) // The parser's buffers.
 	t.Nest(4 * min(len(source), maxSyntaxDepth))
-	t.Charge(min(len(source), MaxSourceBytes) * sourceByteSteps)
+	t.Charge(min(len(source), MaxSourceBytes) * SourceByteSteps)
 	chunk, err := Compile(source, name)
 	if err != nil {
 		return Nil, err

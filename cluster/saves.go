@@ -141,7 +141,7 @@ func (c *Cluster) tendStorage(ctx context.Context) {
 			take(Rewrite, nil)
 		}
 		for _, r := range c.Layout().replicas {
-			if time.Now().After(notBefore) && r.group.Unsaved() && (c.store.NeedsSnapshot(r.storage) || c.wouldReclaim(r)) {
+			if time.Now().After(notBefore) && r.group.Unsaved() && (c.store.NeedsSnapshot(r.storage) || c.wouldReclaim(r) || (r.shard != nil && r.shard.SlowToReplay())) {
 				take(Rewrite, r)
 			}
 			r.group.RetainForFollowers()

@@ -24,6 +24,7 @@ type Outcome struct {
 	Notices  []keyspace.Notice
 	Messages []commands.Message
 	Panics   []string // The cause and stack of each handler that panicked.
+	Steps    int      // What the requests have used of their budgets.
 
 	// Awaited locates in Results the requests that Applier.Awaits picked.
 	Awaited []Forwarded
@@ -131,7 +132,7 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 	}
 	outcome := Outcome{
 		Results: a.results, Changes: a.ctx.Keys.Changes, Notices: a.ctx.Keys.Notices, Messages: a.ctx.Messages, Panics: a.panics,
-		Exported: a.exported, Captured: a.captured, Checkpoint: a.checkpoint, Awaited: a.awaited,
+		Exported: a.exported, Captured: a.captured, Checkpoint: a.checkpoint, Awaited: a.awaited, Steps: a.spent,
 	}
 	a.exported, a.captured, a.checkpoint, a.awaited, a.narrowed = nil, nil, nil, nil, false
 	return outcome, r.Err()
@@ -143,7 +144,7 @@ func (a *Applier) begin(s *State, h Header, replying bool) {
 	}
 	s.now = max(s.now, h.Now)
 	a.state, a.seed, a.maxBytes, a.replying = s, h.Seed, h.MaxBytes, replying
-	a.decoder.scripts = s.scripts
+	a.decoder.scripts, a.spent = s.scripts, 0
 	// What the last entry left would keep that entry, which may be huge, from being freed.
 	clear(a.results)
 	a.results = a.results[:0]
@@ -163,6 +164,10 @@ func (a *Applier) applyRun(r *codec.Reader) {
 		a.state.Warm(run)
 		timing := false
 		for i := range run {
+			if a.TurnIsOver() {
+				a.results = append(a.results, Result{Fate: Postponed})
+				continue
+			}
 			replied := a.repliesToNext()
 			if replied && !timing {
 				a.Meter.Start()

@@ -30,6 +30,7 @@ type executor struct {
 	out      resp.Writer
 	maxBytes int64
 	full     bool // The data was above maxBytes when the request began.
+	spent    int  // The steps that requests have used.
 	panics   []string
 
 	// ScriptLog, if set, is given the lines that scripts log.
@@ -60,6 +61,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
 	defer func() {
+		x.spent += commands.MaxSteps - c.Budget
 		if cause := recover(); cause != nil {
 			x.panics = append(x.panics, fmt.Sprintf("%v\n%s", cause, debug.Stack()))
 			x.out.Truncate(start)
@@ -159,6 +161,13 @@ func (x *executor) finish(s *State, r *Request, start int) Result {
 
 // A Reader runs requests outside the log, if they change nothing. It is for one goroutine at a time.
 type Reader struct{ executor }
+
+// BeginTurn starts a run of Reads, during which the state cannot change.
+func (rd *Reader) BeginTurn() { rd.spent = 0 }
+
+// TurnIsOver reports whether the requests of one entry, or the Reads since BeginTurn, have used
+// a whole budget between them. The rest must then wait, or a pipeline could hold a shard for hours.
+func (x *executor) TurnIsOver() bool { return x.spent >= commands.MaxSteps }
 
 // Read runs r at the time now, which is no earlier than the log's, and appends its reply to
 // buf. The fate is NeedsLog if the reply would depend on that time, or if r would write or block.

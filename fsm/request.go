@@ -122,6 +122,7 @@ const (
 	NotLeader             // This replica could not commit it.
 	WrongSlot             // The shard does not own its slot.
 	Frozen                // Its slot is being handed to another shard.
+	Postponed             // Those before it used up the entry's budget. It can go in the next.
 	Refused               // It is a Step that does not follow from the shard's last.
 	Unknown               // It may have been applied, or may be yet.
 )

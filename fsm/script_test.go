@@ -156,3 +156,32 @@ func TestScriptsThatDoNotCompileDrawOnTheBudget(t *testing.T) {
 	r.Transaction, r.Cmds = true, append(r.Cmds, r.Cmds[0])
 	assert.Regexp(t, "^.2\r\n-ERR Error compiling.*\n-ERR the request would take more work", string(s.Run(r).Reply))
 }
+
+// spendthrift uses up its budget quickly, as logging has a high price.
+const spendthrift = "while true do redis.log(redis.LOG_WARNING, 'x') end"
+
+func TestRequestsPastAnEntrysBudgetArePostponed(t *testing.T) {
+	s := fsmtest.New(t)
+	var entry fsm.Entry
+	entry.Begin(fsm.Header{Now: s.Now, MaxBytes: 1 << 30})
+	for _, script := range []string{longScript, spendthrift, spendthrift, longScript} {
+		entry.AddRequest(scriptRequest(t, s, "EVAL", script, "1", "k"))
+	}
+	var applier fsm.Applier
+	for _, replying := range []bool{true, false} {
+		outcome, err := applier.Apply(s.State, entry.Buf, replying)
+		require.NoError(t, err)
+		assert.Equal(t, fsm.Postponed, outcome.Results[2].Fate)
+		assert.Equal(t, fsm.Postponed, outcome.Results[3].Fate)
+	}
+	assert.Equal(t, "$1\r\n2\r\n", s.Do("GET", "k"), "once for each entry")
+}
+
+func TestReadsShareABudgetForTheirTurn(t *testing.T) {
+	s := fsmtest.New(t)
+	var reader fsm.Reader
+	reader.Read(s.State, scriptRequest(t, s, "EVAL_RO", spendthrift, "1", "k"), s.Now, 1, nil)
+	assert.True(t, reader.TurnIsOver())
+	reader.BeginTurn()
+	assert.False(t, reader.TurnIsOver())
+}

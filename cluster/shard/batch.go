@@ -30,6 +30,8 @@ type Batch struct {
 	origin fsm.Origin
 	term   uint64
 
+	passedOver int // How many entries in a row have postponed all of it.
+
 	done    chan struct{}
 	entry   uint64 // See lingering.
 	reader  fsm.Reader
@@ -81,6 +83,9 @@ func (b *Batch) abandon(fate fsm.Fate) {
 // answer gives the requests that have none their results from the entry at index, and passes
 // the waiters among them to keep. If they were forwarded, first is the number of the first.
 func (b *Batch) answer(results []fsm.Result, index, first uint64, keep func(*Waiter)) {
+	if b.passedOver++; len(results) == 0 || results[0].Fate != fsm.Postponed {
+		b.passedOver = 0
+	}
 	for i := range results {
 		if results[i].Fate == fsm.Blocked {
 			w := newWaiter(&b.unanswered()[i], results[i].Wait, fsm.Origin{Session: b.origin.Session, Seq: first + uint64(i)})

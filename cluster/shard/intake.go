@@ -30,7 +30,11 @@ func (in *intake) Submit(b *Batch) {
 	in.mu.Lock()
 	closed, due := in.closed, in.lingering.arrived(b)
 	if !closed {
-		in.queue = append(in.queue, b)
+		at := len(in.queue)
+		for at > 0 && in.queue[at-1].passedOver < b.passedOver { // It must not lose its turn again.
+			at--
+		}
+		in.queue = slices.Insert(in.queue, at, b)
 	}
 	in.mu.Unlock()
 	if closed {

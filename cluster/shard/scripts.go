@@ -1,6 +1,8 @@
 package shard
 
 import (
+	"runtime"
+
 	"github.com/flotilla-kv/flotilla/fsm"
 )
 
@@ -47,4 +49,22 @@ func (ws *waiters) wantedByScripts(counts map[fsm.WaitKey]int, bySlot map[uint16
 			counts[at] += n
 		}
 	}
+}
+
+// runningScripts has an item for each goroutine that runs scripts outside the log.
+var runningScripts = make(chan struct{}, max(4, runtime.GOMAXPROCS(0)))
+
+// AdmitScripts waits until requests may run outside the log, and returns what to call when they
+// have. Few with scripts run at once, as each may take its whole budget of memory, and a shard
+// applies nothing until all its readers have finished.
+func AdmitScripts(requests ...fsm.Request) (done func()) {
+	for i := range requests {
+		for j := range requests[i].Cmds {
+			if requests[i].Cmds[j].Spec.RunsScript() {
+				runningScripts <- struct{}{}
+				return func() { <-runningScripts }
+			}
+		}
+	}
+	return func() {}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/slots"
@@ -25,6 +26,9 @@ const (
 	// maxReadBytes is how many bytes of replies one Read gathers, so that they can be sent
 	// before more are made.
 	maxReadBytes = 1 << 20
+	// A snapshot is due once replaying the log would take maxReplaySteps more than taking one.
+	maxReplaySteps    = 16 * commands.MaxSteps
+	snapshotByteSteps = 16
 )
 
 // Config describes a shard's replica.
@@ -71,6 +75,7 @@ type Shard struct {
 	logTime     atomic.Int64
 	lastEntry   clock         // Runs on from logTime.
 	index       atomic.Uint64 // Of the last entry that reached the state.
+	unsaved     atomic.Int64  // The steps that entries have used since the last snapshot.
 	thresholds  atomic.Pointer[value.Config]
 	move        atomic.Pointer[fsm.Move]
 	export      *Export // The one that is capturing, or nil. Guarded by stateMu.
@@ -205,8 +210,10 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 	var watch stopwatch
 	b.reader.ScriptLog = s.cfg.ScriptLog
 	b.reader.Want(s.cfg.Listener.Wanted())
+	b.reader.BeginTurn()
+	defer AdmitScripts(b.Requests...)()
 	s.stateMu.RLock()
-	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog; i++ {
+	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog && !b.reader.TurnIsOver(); i++ {
 		if i%keyspace.WarmKeys == 0 {
 			s.state.Warm(b.Requests[i:])
 			watch.Start()
@@ -249,6 +256,11 @@ func (s *Shard) Bytes() int64 { return s.bytes.Load() }
 
 // Changes counts the changes to keys that the replica has applied since it started.
 func (s *Shard) Changes() int64 { return s.changes.Load() }
+
+// SlowToReplay reports whether the log, however short, holds enough work to call for a snapshot.
+func (s *Shard) SlowToReplay() bool {
+	return s.unsaved.Load() > maxReplaySteps+snapshotByteSteps*s.Bytes()
+}
 
 // StagedBytes is Bytes for the keys that a move is gathering here.
 func (s *Shard) StagedBytes() int64 { return s.staged.Load() }
@@ -294,6 +306,8 @@ func (m machine) Apply(entry group.Entry) error {
 	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
 	m.index.Store(entry.Index)
 	m.changes.Add(int64(len(outcome.Changes)))
+
+	m.unsaved.Add(int64(outcome.Steps))
 	m.noteState()
 	m.noteCaptured(&outcome)
 	m.stateMu.Unlock()
@@ -330,6 +344,7 @@ func (s *Shard) awaits(origin fsm.Origin) bool {
 func (m machine) Snapshot() func(io.Writer) error {
 	m.stateMu.Lock()
 	defer m.stateMu.Unlock()
+	m.unsaved.Store(0)
 	return m.state.Clone().Save
 }
 

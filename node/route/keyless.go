@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/flotilla-kv/flotilla/cluster/shard"
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/slots"
 )
@@ -24,6 +25,7 @@ func (p *Pipeline) Try(request fsm.Request) *fsm.Trial {
 		Whole: p.cluster.Layout().RouteOf(0).Slots.Len() == slots.Count,
 	}
 	request.Wide = p.wide
+	defer shard.AdmitScripts(request)()
 	trial.Run(request)
 	return trial
 }

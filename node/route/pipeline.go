@@ -55,6 +55,8 @@ type Pipeline struct {
 	scripts fsm.ScriptSet
 	lanes   []*lane // Kept for reuse. The first active are in the current round.
 	active  int
+	// postponed means that a shard was busy in this round, which is no reason to wait or give up.
+	postponed bool
 	refusals
 	written map[uint32]uint64 // The index of the connection's last write, by shard.
 }
@@ -128,6 +130,7 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 		if !all {
 			changed = p.cluster.Changed()
 		}
+		p.postponed = false
 		first, end := next, p.round(next, all)
 		for ; next < len(p.steps) && p.steps[next].done; next++ {
 			if s := &p.steps[next]; s.part == nil {
@@ -139,7 +142,7 @@ func (p *Pipeline) Run(emit func(*Outcome)) {
 		for i := next; i < end; i++ { // The next round reuses their buffers.
 			p.steps[i].outcome.Reply = bytes.Clone(p.steps[i].outcome.Reply)
 		}
-		if next > first {
+		if next > first || p.postponed {
 			deadline = time.Time{}
 			continue
 		}
@@ -256,6 +259,8 @@ func (p *Pipeline) collect(l *lane) {
 			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, Cost: result.Cost, Denied: result.Denied, owned: result.Owned}, true
 		case fsm.Blocked:
 			s.outcome.Waiter, s.outcome.Cost, s.done = b.Waiters[0], result.Cost, true
+		case fsm.Postponed:
+			p.postponed = true
 		case fsm.Unknown:
 			p.refuse(s, ErrUncertain)
 		}

@@ -2,10 +2,12 @@ package scripts
 
 import (
 	"context"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -138,4 +140,28 @@ func TestATransactionsScriptsAreLimited(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "QUEUED", string(replies[4].Text))
 	assert.Contains(t, string(replies[5].Text), "limit of 4 MiB")
+}
+
+func TestPipelinedEndlessScriptsRunOnceEachInOrderAndBringOnASnapshot(t *testing.T) {
+	t.Parallel()
+	const endless, count = "while true do redis.log(redis.LOG_WARNING, 'x') end", 20
+	n := start(t, harness.Config{Nodes: 1, Shards: 1}).Nodes[0]
+	var commands [][]string
+	for range count {
+		commands = append(commands, []string{"EVAL", "redis.call('incr', KEYS[1]) " + endless, "1", "k"}, []string{"INCR", "k"})
+	}
+	c := connect(t, n.Addr)
+	replies, err := c.Pipeline(commands...)
+	require.NoError(t, err)
+	for i := range count {
+		assert.Contains(t, string(replies[2*i].Text), "budget")
+		assert.EqualValues(t, 2*i+2, replies[2*i+1].Int())
+	}
+	replies, err = c.Pipeline([]string{"EVAL_RO", endless, "1", "k"}, []string{"GET", "k"})
+	require.NoError(t, err)
+	assert.Equal(t, strconv.Itoa(2*count), string(replies[1].Text))
+	assert.Eventually(t, func() bool {
+		saved, _ := filepath.Glob(filepath.Join(n.Dir, "replicas", "*", "*"))
+		return len(saved) > 0
+	}, harness.Patience, 20*time.Millisecond)
 }

@@ -39,6 +39,7 @@ const (
 	flagTransaction = 1 << iota
 	flagWide
 	flagSpans
+	flagTracked
 )
 
 // A Header holds all that an entry takes from the world outside the log.
@@ -115,7 +116,7 @@ func flagIf(set bool, flag byte) byte {
 func (e *Entry) request(r *Request) {
 	e.Byte(byte(r.Proto))
 	e.Len(int(r.Slot))
-	e.Byte(flagIf(r.Transaction, flagTransaction) | flagIf(r.Wide, flagWide) | flagIf(r.Spans, flagSpans))
+	e.Byte(flagIf(r.Transaction, flagTransaction) | flagIf(r.Wide, flagWide) | flagIf(r.Spans, flagSpans) | flagIf(r.Tracked, flagTracked))
 	if r.Transaction {
 		e.Len(len(r.Watches))
 		for _, w := range r.Watches {
@@ -179,6 +180,7 @@ func (d *requestDecoder) decode(r *codec.Reader) Request {
 	q := Request{Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1))}
 	flags := r.Byte()
 	q.Transaction, q.Wide, q.Spans = flags&flagTransaction != 0, flags&flagWide != 0, flags&flagSpans != 0
+	q.Tracked = flags&flagTracked != 0
 	if q.Slot >= slots.Count && q.Slot != NoSlot {
 		r.Fail()
 	}

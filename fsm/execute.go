@@ -40,7 +40,8 @@ type executor struct {
 
 	reading, needsLog bool // Outside the log, and whether a write has been met there.
 
-	denied *acl.Denial
+	denied     *acl.Denial
+	undeclared *Undeclared
 
 	capturing bool
 	captured  [][]byte
@@ -56,7 +57,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	}
 	c, start := &x.ctx, len(x.out.Buf)
 	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
-	c.Budget, c.AnySlot, x.denied = commands.MaxSteps, anySlot, nil
+	c.Budget, c.AnySlot, x.denied, x.undeclared = commands.MaxSteps, anySlot, nil, nil
 	x.out.Proto, x.full = r.Proto, int64(s.keys.Bytes()) > x.maxBytes
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
@@ -152,7 +153,7 @@ func (x *executor) finish(s *State, r *Request, start int) Result {
 		}
 		x.out.Error(errReplyTooBig)
 	}
-	result := Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version(), Denied: x.denied}
+	result := Result{Reply: x.out.Buf[start:len(x.out.Buf):len(x.out.Buf)], Version: s.version(), Denied: x.denied, Undeclared: x.undeclared}
 	if r.Slot == NoSlot {
 		result.Owned = new(s.Owned())
 	}

@@ -24,6 +24,8 @@ type Request struct {
 	// Wide means that the client knows nothing of slots. While the shard is Whole, the request
 	// may touch any key. Spans means that it needs to, and Slot is then only that of one key.
 	Wide, Spans bool
+	// Tracked means that the client may cache the reply, and so wants the result's Undeclared.
+	Tracked bool
 }
 
 // A Cmd is one command, with its arity checked.
@@ -136,4 +138,6 @@ type Result struct {
 	Version Version        // The moment just after the request ran.
 	Cost    Cost
 	Fate    Fate
+
+	Undeclared *Undeclared // Nil if there are none.
 }

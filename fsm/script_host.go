@@ -37,7 +37,8 @@ type scriptHost struct {
 	invocation lua.Invocation
 	out        resp.Writer // For the script's own reply.
 	replies    []byte
-	keys       [4][]byte // Room for the keys of most commands.
+	keys       [4][]byte       // Room for the keys of most commands.
+	noted      map[string]bool // See noteReads.
 
 	db       uint8
 	seed     uint64
@@ -79,6 +80,7 @@ func (h *scriptHost) run(args [][]byte) error {
 	if err := h.checkSlot(command, args); err != nil {
 		return err
 	}
+	h.noteReads(command, args)
 	h.refuseGrowth = h.refuseGrowth && !command.Has(spec.Write)
 	h.seed += 0x9e3779b97f4a7c15
 	h.x.run(h.state, h.request, &Cmd{Spec: command, Args: args, DB: h.db}, h.seed)

@@ -12,7 +12,7 @@ import (
 // A node that forwards requests sends them as entries have them, and gets results back:
 //
 //	result = Fate  bytes(Reply)  uvarint(Shard)  uvarint(Requests)  waits [Timeout args]  whole [ranges]
-//	         denied [bytes(User) Reason bytes(Object)]
+//	         denied [bytes(User) Reason bytes(Object)]  undeclared [keys TooMany]
 
 // EncodeRequests writes requests for another node.
 func EncodeRequests(w *codec.Writer, requests []Request) {
@@ -54,6 +54,10 @@ func (res *Result) Encode(w *codec.Writer) {
 		w.Byte(byte(res.Denied.Reason))
 		w.Text(res.Denied.Object)
 	}
+	if w.Bool(res.Undeclared != nil); res.Undeclared != nil {
+		encodeList(w, res.Undeclared.Keys)
+		w.Bool(res.Undeclared.TooMany)
+	}
 }
 
 // DecodeResult reads what Encode wrote. The result points into r's input.
@@ -68,6 +72,9 @@ func DecodeResult(r *codec.Reader) Result {
 	}
 	if r.Bool() {
 		res.Denied = &acl.Denial{User: r.Text(), Reason: acl.Reason(r.Below(int(acl.NoChannel) + 1)), Object: r.Text(), InScript: true}
+	}
+	if r.Bool() {
+		res.Undeclared = &Undeclared{Keys: decodeList(r, nil), TooMany: r.Bool()}
 	}
 	return res
 }

@@ -311,6 +311,7 @@ func (c *Conn) writeOutcome(o *route.Outcome) {
 	default:
 		c.out.Raw(o.Reply)
 	}
+	c.invalidateUndeclared(o.Undeclared)
 	c.sendIfFull()
 }
 

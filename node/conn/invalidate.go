@@ -49,7 +49,7 @@ func isCaching(command *spec.Command) bool { return command.Name == "client|cach
 // track tracks the keys of a read, or those that a script declares, if the mode calls for it.
 func (c *Conn) track(command *spec.Command, args [][]byte, caching bool) (tracked bool) {
 	t, reads := c.tracking, command.Has(spec.ReadOnly) || command.Categories&spec.CatScripting != 0
-	if !reads || t.broadcast || (t.optIn && !caching) || (t.optOut && caching) {
+	if !reads || !t.tracksReads(caching) {
 		return false
 	}
 	var room [4][]byte
@@ -58,6 +58,23 @@ func (c *Conn) track(command *spec.Command, args [][]byte, caching bool) (tracke
 		c.server.hub.Track(t.cache, keys)
 	}
 	return len(keys) > 0
+}
+
+// tracksReads reports whether the mode calls for that. The receiver may be nil.
+func (t *tracking) tracksReads(caching bool) bool {
+	return t != nil && !t.broadcast && (!t.optIn || caching) && (!t.optOut || !caching)
+}
+
+// invalidateUndeclared follows the reply of a script. It is too late to track the keys that it
+// did not declare, as they may have changed already.
+func (c *Conn) invalidateUndeclared(u *fsm.Undeclared) {
+	switch {
+	case u == nil || c.tracking == nil:
+	case u.TooMany:
+		c.Invalidate(nil)
+	default:
+		c.server.hub.Recheck(c.tracking.cache, u.Keys)
+	}
 }
 
 // deferred holds invalidations for a redirect, which wait for their own connection's replies.

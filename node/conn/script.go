@@ -13,7 +13,7 @@ func (c *Conn) runScript(cmd fsm.Cmd, request fsm.Request) (err error) {
 	if cmd.Script, err = c.findScript(&cmd); err != nil {
 		return err
 	}
-	cmd.User = c.scriptUser()
+	cmd.User, request.Tracked = c.scriptUser(), c.tracking.tracksReads(c.caching)
 	if request.Slot == fsm.NoSlot || (cmd.Script == nil && c.transaction == nil) {
 		started := time.Now()
 		trial := c.pipeline.Try(fsm.Request{Cmds: []fsm.Cmd{cmd}, Proto: c.out.Proto})

@@ -37,6 +37,8 @@ type Outcome struct {
 	Waiter *shard.Waiter
 	// Denied is set if a script was not allowed some command.
 	Denied *acl.Denial
+	// Undeclared is set if a script has read keys that were not tracked for it.
+	Undeclared *fsm.Undeclared
 
 	owned *slots.Ranges // By the shard, for a request without a slot.
 }
@@ -257,6 +259,7 @@ func (p *Pipeline) collect(l *lane) {
 		switch s, result := &p.steps[l.steps[i]], &b.Results[i]; result.Fate {
 		case fsm.Done:
 			s.outcome, s.done = Outcome{Reply: result.Reply, Version: result.Version, Cost: result.Cost, Denied: result.Denied, owned: result.Owned}, true
+			s.outcome.Undeclared = result.Undeclared
 		case fsm.Blocked:
 			s.outcome.Waiter, s.outcome.Cost, s.done = b.Waiters[0], result.Cost, true
 		case fsm.Postponed:

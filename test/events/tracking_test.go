@@ -47,6 +47,15 @@ func TestTrackingOnOneNode(t *testing.T) {
 		}
 		c.expect(dropK)
 	})
+	scene("keys that a script does not declare are invalidated after its reply", "", func(_ *testing.T, c, _ conn) {
+		const script = "return(redis.call('exists',KEYS[1],'k','k')) 1 {k}declared"
+		c.send("EVAL_RO " + script)
+		c.expect("0", dropK)
+		c.send("MULTI", "EVAL "+script, "EXEC")
+		c.expect("OK", "QUEUED", "[0]", dropK)
+		c.send("EVAL redis.call('get',('x'):rep(1e5)..'{k}') 1 k")
+		c.expect("nil", dropAll)
+	})
 	scene("a full table invalidates keys to make room", "", func(t *testing.T, c, writer conn) {
 		writer.check("CONFIG SET tracking-table-max-keys 10", "OK")
 		dropped := map[string]bool{}

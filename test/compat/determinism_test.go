@@ -153,23 +153,27 @@ func (g *group) encode(batch []pending) []byte {
 	return entry.Buf
 }
 
-func (g *group) apply(r *replica, entry []byte, replying bool) []fsm.Result {
+func (g *group) apply(r *replica, entry []byte, replying bool) fsm.Outcome {
 	outcome, err := r.applier.Apply(r.state, entry, replying)
 	if err != nil || len(outcome.Panics) > 0 {
 		g.fail("applying an entry: %v %s", err, outcome.Panics)
 	}
-	return outcome.Results
+	return outcome
 }
 
 // commit applies one entry that holds the waiters and the steps.
 func (g *group) commit(steps []workload.Step) {
 	batch := slices.Concat(g.waiters, g.requests(steps))
 	entry := g.encode(batch)
-	want, got := g.apply(&g.leader, entry, true), g.apply(&g.restored, entry, true)
+	led, restored := g.apply(&g.leader, entry, true), g.apply(&g.restored, entry, true)
 	// Wiping the follower's entry shows up a handler that keeps an argument without copying it.
 	entry = slices.Clone(entry)
-	g.apply(&g.follower, entry, false)
+	followed := g.apply(&g.follower, entry, false)
 	clear(entry)
+	if led.Steps != restored.Steps || led.Steps != followed.Steps { // They decide what is postponed.
+		g.fail("steps: %d after replay, %d after restore, %d on a follower", led.Steps, restored.Steps, followed.Steps)
+	}
+	want, got := led.Results, restored.Results
 
 	g.waiters = nil
 	for i, p := range batch {

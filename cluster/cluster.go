@@ -211,7 +211,8 @@ func (c *Cluster) adopt(state *control.State) error {
 	c.adopting.Lock()
 	defer c.adopting.Unlock()
 	current := c.state.Load()
-	if current != nil && state.Version <= current.Version {
+	// After a recovery, the control group's history starts with states of the old cluster.
+	if current != nil && (state.Version <= current.Version || state.Cluster != current.Cluster) {
 		return nil
 	}
 	if err := c.cfg.Folder.SaveCluster(state.Encode()); err != nil {

@@ -138,6 +138,9 @@ func (r *Recovery) claims() (claims []claim) {
 		}
 	}
 	slices.SortStableFunc(waiting, func(a, b candidate) int { return laterFirst(a.copy, b.copy) })
+	// A lesser copy may end in a step of a move that was never committed, and so outrank a better
+	// one. It claims only the slots that no better copy of its shard has held.
+	held := map[uint32]slots.Ranges{}
 	for owned := (slots.Ranges{}); len(waiting) > 0 && owned.Len() < slots.Count; {
 		loaded := map[uint32]bool{}
 		waiting = slices.DeleteFunc(waiting, func(c candidate) bool {
@@ -148,8 +151,10 @@ func (r *Recovery) claims() (claims []claim) {
 			if loaded[c.shard.ID] = err == nil; err != nil {
 				r.warn("The copy of shard %d in %s does not load: %v", c.shard.ID, c.Path(), err)
 			}
+			heldByBetter := held[c.shard.ID]
 			for _, state := range states {
-				claims, owned = append(claims, claim{c.Path(), state, state.Keys(), state.Owned()}), owned.With(state.Owned())
+				claims = append(claims, claim{c.Path(), state, state.Keys(), state.Owned().Without(heldByBetter)})
+				owned, held[c.shard.ID] = owned.With(state.Owned()), held[c.shard.ID].With(state.Owned())
 				if staged := state.Staged(); staged != nil {
 					claims = append(claims, claim{c.Path(), state, staged, state.Move().Slots})
 				}
@@ -199,8 +204,6 @@ func (r *Recovery) Apply() (originals string, err error) {
 	return r.survivors[0].Refound(func(next *persistence.Folder) (err error) {
 		self := peer.NodeID(next.Node())
 		state := r.nextState(self)
-		// The old layouts in the control group's history are then too old to count.
-		state.Version += uint64(len(entries))
 		store, err := next.OpenStore(nil, persistence.Options{SnapshotBytes: persistence.DefaultSnapshotBytes, Failed: func(error) {}})
 		if err != nil {
 			return err

@@ -109,6 +109,8 @@ func (o *outcome) perform(stage *faults.Stage, schedule *faults.Schedule) {
 	}
 	if o.history = clients.History(); !failed && len(o.injected) == 0 {
 		o.fail(errors.New("no fault took place"))
+	} else if !failed {
+		o.fail(check.Progress(o.history))
 	}
 }
 

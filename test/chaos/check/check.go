@@ -92,6 +92,23 @@ func All(h *History) []error {
 	return slices.DeleteFunc(verdicts, func(err error) bool { return err == nil })
 }
 
+// Progress verifies that each workload had a write acknowledged. A history of nothing but errors
+// and reads passes every checker.
+func Progress(h *History) error {
+	wrote := func(t Txn) bool { return t.Fate == harness.Answered && !t.readOnly() }
+	busy := map[string]bool{
+		"registers": slices.ContainsFunc(h.Registers, func(op linear.Op) bool { return op.Fate == harness.Answered && op.Kind != linear.Get }),
+		"lists":     slices.ContainsFunc(h.Lists, wrote),
+		"bank":      slices.ContainsFunc(h.Bank, wrote),
+		"locks":     slices.ContainsFunc(h.Locks, func(op LockOp) bool { return op.Kind == Acquire && op.OK }),
+		"queues":    slices.ContainsFunc(h.Queues, func(op QueueOp) bool { return (op.Kind == Pop || op.Kind == Claim) && len(op.Jobs) > 0 }),
+	}
+	if maps.DeleteFunc(busy, func(_ string, is bool) bool { return is }); len(busy) > 0 {
+		return fmt.Errorf("the workloads %v got nothing done, so there is nothing to check", slices.Sorted(maps.Keys(busy)))
+	}
+	return nil
+}
+
 // Digests verifies that the copies of each shard, as far as they were reached, hold the same.
 func Digests(result api.Check) error {
 	for _, shard := range result.Shards {

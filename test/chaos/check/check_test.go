@@ -128,6 +128,8 @@ func jobs(a Attempt, kind QueueKind, names string) QueueOp {
 
 func TestQueuesMustNeitherLoseNorInventJobs(t *testing.T) {
 	put, empty := jobs(ok(1), Put, "a b"), jobs(ok(9), Audit, "")
+	notFound := jobs(ok(3), Finish, "a")
+	notFound.Missing = true
 	judgeAll(t, Queues, map[string][]QueueOp{
 		"popped or kept":   {put, jobs(ok(2), Pop, "a"), jobs(ok(9), Audit, "b")},
 		"claimed":          {put, jobs(ok(2), Claim, "a b"), jobs(ok(3), Finish, "a"), jobs(ok(9), Audit, "b")},
@@ -139,6 +141,7 @@ func TestQueuesMustNeitherLoseNorInventJobs(t *testing.T) {
 		"more lost than popped": {put, jobs(unknown(2), Pop, ""), empty},
 		"taken by refused pops": {put, jobs(refused(2), Pop, ""), jobs(ok(9), Audit, "b")},
 		"lost once claimed":     {jobs(unknown(1), Put, "a"), jobs(ok(2), Claim, "a"), empty},
+		"lost before finished":  {put, jobs(ok(2), Claim, "a"), notFound, jobs(ok(9), Audit, "b")},
 		"invented":              {jobs(ok(2), Pop, "a"), empty},
 		"refused, put":          {jobs(refused(1), Put, "a"), jobs(ok(9), Audit, "a")},
 		"delivered twice":       {put, jobs(ok(2), Claim, "a"), jobs(ok(3), Claim, "a"), jobs(ok(9), Audit, "a b")},
@@ -172,5 +175,26 @@ func TestAllRunsEveryChecker(t *testing.T) {
 func TestRunningOutOfTimeIsNeitherAPassNorAViolation(t *testing.T) {
 	err := judge("registers", &linear.Failure{Err: linear.ErrUndecided})
 	assert.ErrorIs(t, err, linear.ErrUndecided)
+	assert.NotErrorIs(t, err, ErrViolation)
+}
+
+func TestWorkloadThatGotNothingDoneHasNotPassed(t *testing.T) {
+	h := &History{
+		Registers: linear.History{{Kind: linear.Set, Fate: harness.Answered}},
+		Lists:     []Txn{txn(ok(1), push(0, "a ", 1))},
+		Bank:      []Txn{transfer(ok(1), "", "", "90", "110")},
+		Locks:     []LockOp{grant(ok(1), "a", 1)},
+		Queues:    []QueueOp{jobs(ok(1), Put, "a"), jobs(ok(2), Pop, "a")},
+	}
+	assert.NoError(t, Progress(h))
+
+	err := Progress(&History{
+		Registers: linear.History{{Kind: linear.Set, Fate: harness.Unknown}, {Kind: linear.Get, Fate: harness.Answered}},
+		Lists:     []Txn{txn(refused(1), push(0, "a ", 0)), readAll(ok(2))},
+		Bank:      []Txn{readAll(ok(1))},
+		Locks:     []LockOp{ask(unknown(1), "a"), inspect(ok(2), "")},
+		Queues:    []QueueOp{jobs(ok(1), Put, "a"), jobs(ok(2), Pop, "")},
+	})
+	assert.ErrorContains(t, err, "[bank lists locks queues registers]")
 	assert.NotErrorIs(t, err, ErrViolation)
 }

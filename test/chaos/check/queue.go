@@ -12,6 +12,8 @@ type QueueOp struct {
 	Attempt
 	Kind QueueKind
 	Jobs []string
+	// Missing means that Finish did not find the job that its client had claimed.
+	Missing bool
 }
 
 // A QueueKind says what a QueueOp does.
@@ -98,6 +100,9 @@ func Queues(ops []QueueOp) error {
 	tallies := map[string]*tally{}
 	for i := range ops {
 		op := &ops[i]
+		if op.Missing {
+			return violation("queues: %s lost the claimed jobs %v before they were finished", op.Key, op.Jobs)
+		}
 		if tallies[op.Key] == nil {
 			tallies[op.Key] = &tally{
 				offered: map[string]bool{}, accepted: map[string]bool{}, perhapsGone: map[string]bool{},

@@ -48,8 +48,9 @@ type queue struct {
 
 // send records an operation on a job that is known beforehand.
 func (q queue) send(kind check.QueueKind, job string, command ...string) {
-	attempt, _ := q.attempt(q.keys, q.key, q.once(q.key, command...))
-	record(q.client, &q.history.Queues, check.QueueOp{Attempt: attempt, Kind: kind, Jobs: []string{job}})
+	attempt, r := q.attempt(q.keys, q.key, q.once(q.key, command...))
+	missing := kind == check.Finish && r.Fate == harness.Answered && r.Reply.Int() != 1
+	record(q.client, &q.history.Queues, check.QueueOp{Attempt: attempt, Kind: kind, Jobs: []string{job}, Missing: missing})
 }
 
 // receive records an operation whose reply names the jobs.

@@ -77,6 +77,7 @@ type Cluster struct {
 	founder    founder
 	saving     saving
 	shortages  shortages
+	memory     memory
 	forwarding forwarding
 	scripting  *scripting
 	removed    chan struct{}
@@ -100,7 +101,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 		removed: make(chan struct{}), pace: rate.NewLimiter(rate.Inf, 0), movers: map[uint64]*mover{}, handovers: map[uint64]handover{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	c.scripting, c.saving.Last = newScripting(), time.Now()
+	c.scripting, c.saving.Last, c.memory.c = newScripting(), time.Now(), c
 	c.backups, c.sections = semaphore.NewWeighted(maxBackups), semaphore.NewWeighted(maxSections)
 	c.forwarding.current = map[uint32]*shard.Forwarder{}
 	setPace(c.pace, c.started.ReshardRate)
@@ -154,7 +155,7 @@ func (c *Cluster) open() (err error) {
 
 	for _, task := range []func(context.Context){
 		c.followStates, c.tendMembers, c.tendStorage, c.tendMoves, c.tendCatalog, c.steer, c.keepInTouch,
-		c.tendRoom, c.shedLeadership, c.pruneDamaged, c.syncEverySecond,
+		c.tendRoom, c.tendBudget, c.shedLeadership, c.pruneDamaged, c.syncEverySecond,
 	} {
 		c.tasks.Go(func() { task(c.ctx) })
 	}

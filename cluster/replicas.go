@@ -177,7 +177,7 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 	}
 	r.shard, err = shard.Start(c.host, shard.Config{
 		Group: cfg, State: fsm.New(id, state.Seed, s.FirstSlots),
-		Headroom: func() int64 { return c.Settings().MaxMemory - c.DataBytes() },
+		Memory:   &c.memory,
 		Listener: c.cfg.Listener, ScriptLog: c.ScriptLog, Timed: c.cfg.Timed, Changed: c.network.Changed.Raise,
 		Thresholds: func() value.Config { return c.Settings().Thresholds() },
 		Accepted:   func(m fsm.Move) { c.noteHandover(handover{Move: m.ID, To: id, Slots: m.Slots}) },
@@ -230,6 +230,8 @@ func (c *Cluster) tendMembers(ctx context.Context) {
 
 // saveReplica takes a replica's snapshot, and reports the time if there was anything to write.
 func (c *Cluster) saveReplica(r *replica) error {
+	c.memory.snapshotting.Store(true)
+	defer c.memory.snapshotting.Store(false)
 	started, before := time.Now(), r.storage.Snapshots.Latest().Index
 	err := r.group.Snapshot()
 	if r.storage.Snapshots.Latest().Index > before {

@@ -114,6 +114,8 @@ func (a *Applier) Apply(s *State, entry []byte, replying bool) (Outcome, error) 
 			a.Meter.Start()
 			a.ctx.Keys.ExpireDue(r.Below(1 << 31))
 			a.Meter.Expired()
+		case opEvict:
+			a.applyEviction(r)
 		case opStep:
 			if step := DecodeStep(r); r.Err() == nil {
 				a.results = append(a.results, a.applyStep(&step))
@@ -144,7 +146,7 @@ func (a *Applier) begin(s *State, h Header, replying bool) {
 	}
 	s.now = max(s.now, h.Now)
 	a.state, a.seed, a.maxBytes, a.replying = s, h.Seed, h.MaxBytes, replying
-	a.decoder.scripts, a.spent = s.scripts, 0
+	a.decoder.scripts, a.spent, a.overdraft = s.scripts, 0, overdraft{}
 	// What the last entry left would keep that entry, which may be huge, from being freed.
 	clear(a.results)
 	a.results = a.results[:0]

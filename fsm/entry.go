@@ -20,7 +20,7 @@ const EntryVersion = 1
 //
 //	entry   = EntryVersion  varint(Now)  Seed  varint(MaxBytes)  op...
 //	op      = opRequest request | opWaiter wait request | opExpire uvarint(limit) | opStep step
-//	        | opThresholds thresholds | opOrigin Session uvarint(Seq) count
+//	        | opThresholds thresholds | opOrigin Session uvarint(Seq) count | opEvict eviction
 //	request = Proto  uvarint(Slot)  flags  [count watch... count]  cmd...
 //	cmd     = DB  count  bytes(arg)...  [script]
 //	watch   = DB  bytes(Key)  uvarint(Shard)  uvarint(Requests)
@@ -32,6 +32,7 @@ const (
 	opStep
 	opThresholds
 	opOrigin
+	opEvict
 )
 
 // The flags of a request.
@@ -40,6 +41,7 @@ const (
 	flagWide
 	flagSpans
 	flagTracked
+	flagNoTouch
 )
 
 // A Header holds all that an entry takes from the world outside the log.
@@ -116,7 +118,8 @@ func flagIf(set bool, flag byte) byte {
 func (e *Entry) request(r *Request) {
 	e.Byte(byte(r.Proto))
 	e.Len(int(r.Slot))
-	e.Byte(flagIf(r.Transaction, flagTransaction) | flagIf(r.Wide, flagWide) | flagIf(r.Spans, flagSpans) | flagIf(r.Tracked, flagTracked))
+	e.Byte(flagIf(r.Transaction, flagTransaction) | flagIf(r.Wide, flagWide) | flagIf(r.Spans, flagSpans) |
+		flagIf(r.Tracked, flagTracked) | flagIf(r.NoTouch, flagNoTouch))
 	if r.Transaction {
 		e.Len(len(r.Watches))
 		for _, w := range r.Watches {
@@ -180,7 +183,7 @@ func (d *requestDecoder) decode(r *codec.Reader) Request {
 	q := Request{Proto: resp.Proto(r.Byte()), Slot: uint16(r.Below(NoSlot + 1))}
 	flags := r.Byte()
 	q.Transaction, q.Wide, q.Spans = flags&flagTransaction != 0, flags&flagWide != 0, flags&flagSpans != 0
-	q.Tracked = flags&flagTracked != 0
+	q.Tracked, q.NoTouch = flags&flagTracked != 0, flags&flagNoTouch != 0
 	if q.Slot >= slots.Count && q.Slot != NoSlot {
 		r.Fail()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/fsm/acl"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
+	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
@@ -26,12 +27,13 @@ const (
 
 // An executor runs requests, inside the log or outside it.
 type executor struct {
-	ctx      commands.Ctx
-	out      resp.Writer
-	maxBytes int64
-	full     bool // The data was above maxBytes when the request began.
-	spent    int  // The steps that requests have used.
-	panics   []string
+	ctx       commands.Ctx
+	out       resp.Writer
+	maxBytes  int64
+	overdraft overdraft
+	full      bool // There was no room for more data when the request began.
+	spent     int  // The steps that requests have used.
+	panics    []string
 
 	// ScriptLog, if set, is given the lines that scripts log.
 	ScriptLog func(level int, text []byte)
@@ -58,7 +60,7 @@ func (x *executor) execute(s *State, r *Request, seed uint64) (result Result) {
 	c, start := &x.ctx, len(x.out.Buf)
 	c.Out, c.Config, c.Owned, c.CanBlock = &x.out, &s.keys.Config, &s.owned, !r.Transaction
 	c.Budget, c.AnySlot, x.denied, x.undeclared = commands.MaxSteps, anySlot, nil, nil
-	x.out.Proto, x.full = r.Proto, int64(s.keys.Bytes()) > x.maxBytes
+	x.out.Proto, x.full = r.Proto, x.isFull(s)
 	// A bug in a handler would otherwise stop every replica, and again at every restart.
 	// It panics at the same point on each, so they stay equal.
 	defer func() {
@@ -110,6 +112,9 @@ func (x *executor) run(s *State, r *Request, cmd *Cmd, seed uint64) (blocked boo
 	if cmd.Spec.RunsScript() {
 		err = x.runScript(s, r, cmd, seed)
 	} else {
+		if x.ctx.Keys.Rule() != keyspace.NoEviction {
+			x.touch(r, cmd, seed)
+		}
 		err = x.call(cmd, seed)
 	}
 	if x.capturing && len(x.ctx.Keys.Changes) > changes {

@@ -187,6 +187,7 @@ func (a *Applier) targetStep(step *Step) bool {
 		return current && step.Kind == Accept && m.Phase == Accepted
 	case step.Kind == Accept:
 		s.keys.Absorb(s.staged, m.Slots, step.Version)
+		s.keys.Arrived(m.Slots, s.now)
 		s.owned.Add(m.Slots...)
 		s.now, s.accepted, s.staged, m.Phase = max(s.now, step.Now), s.keys.Version(), nil, Accepted
 		return true

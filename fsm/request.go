@@ -26,6 +26,7 @@ type Request struct {
 	Wide, Spans bool
 	// Tracked means that the client may cache the reply, and so wants the result's Undeclared.
 	Tracked bool
+	NoTouch bool // Only TOUCH counts as a use of keys.
 }
 
 // A Cmd is one command, with its arity checked.

@@ -93,7 +93,7 @@ func (h *scriptHost) admit(command *spec.Command, args [][]byte) error {
 		return errUnknownInScript
 	case !command.Accepts(len(args)):
 		return errArityInScript
-	case command.Has(spec.NoScript):
+	case command.Has(spec.NoScript) || asksUsage(command):
 		return errNotInScript
 	}
 	if denial := h.denial(command, args); denial != nil {

@@ -107,7 +107,7 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 	defer stop()
 	messages := hub.New(network, current)
 	tasks.Go(func() { messages.Run(background) })
-	tasks.Go(func() { paceCollector(background) })
+	tasks.Go(func() { paceCollector(background, current) })
 
 	clients, err := conn.Listen(messages, current, secure, log)
 	if err != nil {

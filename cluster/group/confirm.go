@@ -64,7 +64,7 @@ func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, majority i
 	answers, waiting := make(chan termAnswer, len(unasked)), 0
 	ask := func(n int) {
 		for ; n > 0 && len(unasked) > 0; n-- {
-			g.askTerm(unasked[0], answers)
+			g.askTerm(unasked[0], everyone, answers)
 			unasked, waiting = unasked[1:], waiting+1
 		}
 	}
@@ -100,18 +100,26 @@ func (g *Group) askTerms(everyone bool) (term uint64, clocks []int64, majority i
 	return term, clocks, majority, nil
 }
 
-func (g *Group) askTerm(m Member, answers chan<- termAnswer) {
+func (g *Group) askTerm(m Member, withRoom bool, answers chan<- termAnswer) {
 	frame := peer.NewFrame(4)
 	frame.Uint(m.Number)
+	frame.Bool(withRoom)
 	g.host.network.Link(m.Node).Go(peer.KindTerm, frame, func(reply []byte, _ error) {
 		r := codec.NewReader(reply)
-		answers <- termAnswer{from: m, term: r.Uint(), clock: r.Int()}
+		answer := termAnswer{from: m, term: r.Uint(), clock: r.Int()}
+		if r.More() {
+			g.rooms.note(m, r.Int())
+		}
+		answers <- answer
 	})
 }
 
-func (g *Group) serveTerm(_ *codec.Reader, reply peer.Replier) {
+func (g *Group) serveTerm(r *codec.Reader, reply peer.Replier) {
 	frame := peer.NewFrame(16)
 	frame.Uint(g.raft.CurrentTerm())
 	frame.Int(wallClock())
+	if r.Bool() && g.cfg.Room != nil {
+		frame.Int(g.cfg.Room())
+	}
 	reply.Send(frame, nil)
 }

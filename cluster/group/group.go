@@ -51,6 +51,8 @@ type Config struct {
 	OnLeader func(leader Member, term uint64)
 	// Committed, unless it is nil, is told how long each proposal that succeeds has taken.
 	Committed func(time.Duration)
+	// Room, if set, returns how large the machine may grow on this node. It must not block. See LeastRoom.
+	Room func() int64
 	// Failed is told when the replica cannot go on.
 	Failed func(error)
 	// Diverged is told when the replica has applied unsynced entries that its group has lost.
@@ -86,6 +88,7 @@ type Group struct {
 	receiving    sync.Mutex    // Held from checking a leader's request until Raft has answered it.
 	diverged     bool          // Guarded by receiving.
 	contact      contact
+	rooms        rooms
 	preferred    atomic.Uint64 // The number of the voter that last answered a round first.
 
 	campaigned atomic.Pointer[time.Time] // When watchLeader last started an election.

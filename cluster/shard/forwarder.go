@@ -33,6 +33,7 @@ type Forwarder struct {
 	end     context.CancelFunc
 	broken  chan struct{} // Closed once the line has ended.
 	indexes signal.Rounds[readPoint]
+	unsent  unsentUses
 
 	// These are guarded by mu.
 	next    uint64    // The number of the next request or call.

@@ -28,10 +28,18 @@ func (*Forwarder) Writes(b *Batch) bool { return !b.readOnly() }
 // Read is Shard.Read on a node that does not lead. It reads this node's copy if it can.
 func (f *Forwarder) Read(b *Batch) {
 	var at readPoint
-	if f.replica != nil {
+	if f.replica != nil && !b.asksUsage() {
 		at = f.indexes.Join(f.catchUp)
 	}
-	if (at.reached && f.replica.readAt(b, at.now)) || (!at.reached && f.readOnLeader(b)) {
+	var needsLog bool
+	if at.reached {
+		needsLog = f.replica.readAt(b, at.now)
+		f.noteUses(b.Requests[:len(b.Results)])
+	} else {
+		f.sendUses()
+		needsLog = f.readOnLeader(b)
+	}
+	if needsLog {
 		f.Submit(b)
 		b.Wait()
 	}

@@ -17,6 +17,7 @@ const (
 	frameCancel        // Gives up a waiter.
 	frameReads         // The requests. The answer is whether the rest need the log, and some results.
 	frameIndex         // A follower's number. The answer is what it must apply before it reads, and the time.
+	frameUses          // Keys that a follower has read. It has no answer.
 )
 
 // maxWaitingFrames is how many frames a guest reads while an entry is in flight.
@@ -100,6 +101,8 @@ func (g *guest) receive(inOrder chan<- func(*Batch)) {
 			inOrder <- func(*Batch) { g.cancel(number) }
 		case kind == frameReads:
 			g.tasks.Go(func() { g.read(number, r) })
+		case kind == frameUses:
+			g.shard.hearUses(r)
 		case kind != frameIndex:
 			return
 		case g.shard.Group.MakesMajority(r.Uint()): // The follower asks only while it is in the term.

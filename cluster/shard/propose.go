@@ -37,17 +37,18 @@ func (s *Shard) proposeAll(ctx context.Context) {
 	for ctx.Err() == nil {
 		term, ready := s.term.Load(), s.Ready()
 		s.gather(&p, term, ready)
-		untilExpiry := time.Hour
+		untilExpiry, untilEviction := time.Hour, time.Hour
 		if ready {
-			untilExpiry = s.expiry.wait(s.earliest.Load(), s.clock.now())
+			untilExpiry, untilEviction = s.expiry.wait(s.earliest.Load(), s.clock.now()), s.untilEviction()
 		}
-		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || p.step != nil || untilExpiry <= 0) {
+		untilDue := min(untilExpiry, untilEviction)
+		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || p.step != nil || untilDue <= 0) {
 			s.propose(&p, term, untilExpiry <= 0)
 			s.linger(timer)
 			continue
 		}
-		if untilExpiry < time.Hour {
-			timer.Reset(untilExpiry)
+		if untilDue < time.Hour {
+			timer.Reset(untilDue)
 		}
 		select {
 		case <-s.work:
@@ -87,16 +88,30 @@ func (s *Shard) gather(p *proposal, term uint64, ready bool) {
 }
 
 func (s *Shard) propose(p *proposal, term uint64, expire bool) {
+	quota, eviction, ok := s.makeRoom(p, term)
+	empty := len(p.batches) == 0 && len(p.waiters) == 0 && p.step == nil
+	if !ok {
+		s.fail(p, fsm.NotLeader)
+	} else if !empty || expire || (eviction != nil && len(eviction.Victims) > 0) {
+		s.proposeEntry(p, term, expire, quota, eviction)
+	}
+}
+
+// proposeEntry reports whether the entry was applied. The eviction may be nil.
+func (s *Shard) proposeEntry(p *proposal, term uint64, expire bool, quota int64, eviction *fsm.Eviction) bool {
 	entry := fsm.Entry{Shipped: &s.shipping.Shipped}
 	entry.Buf = group.NewEntry(p.size + 64)
 	if logTime := s.logTime.Load(); logTime > s.clock.now() { // Slots have come from a shard that is ahead.
 		s.clock.reset(logTime, time.Now())
 	}
 	now := s.clock.now()
-	entry.Begin(fsm.Header{Now: now, Seed: rand.Uint64(), MaxBytes: s.Bytes() + s.cfg.Headroom()})
+	entry.Begin(fsm.Header{Now: now, Seed: rand.Uint64(), MaxBytes: quota})
 	wanted, current := s.cfg.Thresholds(), s.thresholds.Load()
 	if wanted.Seed = current.Seed; wanted != *current {
 		entry.AddThresholds(&wanted)
+	}
+	if eviction != nil {
+		entry.AddEviction(eviction)
 	}
 	for _, w := range p.waiters {
 		if w.origin.Session != 0 {
@@ -123,11 +138,13 @@ func (s *Shard) propose(p *proposal, term uint64, expire bool) {
 	}
 
 	s.inFlight = p
-	if err := s.Group.Propose(term, entry.Buf); errors.Is(err, group.ErrNotLeader) {
+	err := s.Group.Propose(term, entry.Buf)
+	if errors.Is(err, group.ErrNotLeader) {
 		s.fail(p, fsm.NotLeader)
 	} else if err != nil {
 		s.fail(p, fsm.Unknown)
 	}
+	return err == nil
 }
 
 // complete hands out what applying p produced. It runs in Apply, which saves the clients a

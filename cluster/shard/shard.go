@@ -37,8 +37,8 @@ type Config struct {
 	Group group.Config
 	// State is the shard's state before its first entry.
 	State *fsm.State
-	// Headroom returns how many more bytes of data the node may hold. It may be negative.
-	Headroom func() int64
+	// Memory says how much data the node may hold, and what to do beyond that.
+	Memory Memory
 	// Thresholds returns the encodings' limits that the shard should have. Its seed is ignored.
 	Thresholds func() value.Config
 	// Listener hears the effects of requests.
@@ -68,6 +68,7 @@ type Shard struct {
 	state       *fsm.State
 	applier     fsm.Applier
 	keys        atomic.Int64 // These follow the state, for those who cannot wait for its lock.
+	volatile    atomic.Int64
 	bytes       atomic.Int64
 	changes     atomic.Int64
 	staged      atomic.Int64
@@ -84,6 +85,10 @@ type Shard struct {
 	inFlight *proposal // Set by the proposer before it proposes, and read by Apply.
 	expiry   expiry
 
+	evictor   evictor
+	tracked   atomic.Pointer[keyspace.Eviction] // What the state records uses for.
+	peerQuota atomic.Pointer[peerQuota]
+
 	guests     bySession[guest]
 	forwarders bySession[Forwarder] // Those that watch this replica's log.
 
@@ -98,7 +103,7 @@ func Start(host *group.Host, cfg Config) (*Shard, error) {
 	s.applier = s.newApplier()
 	s.cfg.State = nil // A restored snapshot must not leave the old state alive.
 	s.noteState()
-	cfg.Group.Machine = machine{s}
+	cfg.Group.Machine, cfg.Group.Room = machine{s}, s.localQuota
 	var err error
 	if s.Group, err = host.Start(cfg.Group); err != nil {
 		return nil, err
@@ -136,12 +141,14 @@ func (s *Shard) followLeadership(ctx context.Context) {
 			s.cfg.Changed()
 		}
 		if leading {
+			limit := s.cfg.Memory.Limit()
 			clocks, majority, err := s.Group.Clocks()
 			if err == nil && len(clocks) >= majority {
 				if term != s.term.Load() {
 					s.clock.resume(&s.lastEntry, clocks, time.Now())
 				}
 				s.clock.steer(clocks, majority, time.Now())
+				pause = s.hearQuotas(limit)
 				if served = term; s.term.Swap(term) != term {
 					s.cfg.Changed()
 				}
@@ -210,6 +217,7 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 	var watch stopwatch
 	b.reader.ScriptLog = s.cfg.ScriptLog
 	b.reader.Want(s.cfg.Listener.Wanted())
+	s.followPolicy()
 	b.reader.BeginTurn()
 	defer AdmitScripts(b.Requests...)()
 	s.stateMu.RLock()
@@ -238,13 +246,14 @@ func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
 type Stats struct {
 	Databases [keyspace.Databases]keyspace.Stats
 	Expired   int64
+	Evicted   int64
 }
 
 // Stats returns the figures of the data as this replica has it.
 func (s *Shard) Stats() Stats {
 	s.stateMu.RLock()
 	defer s.stateMu.RUnlock()
-	stats := Stats{Expired: s.state.Keys().Expired()}
+	stats := Stats{Expired: s.state.Keys().Expired(), Evicted: s.state.Keys().Evicted()}
 	for db := range stats.Databases {
 		stats.Databases[db] = s.state.Keys().Stats(uint8(db))
 	}
@@ -277,6 +286,7 @@ func (s *Shard) Keys() int { return int(s.keys.Load()) }
 
 func (s *Shard) noteState() {
 	s.keys.Store(int64(s.state.Keys().Len()))
+	s.volatile.Store(int64(s.state.Keys().Evictable(true)))
 	s.bytes.Store(int64(s.state.Keys().Bytes()))
 	if staged := s.state.Staged(); staged != nil {
 		s.staged.Store(int64(staged.Bytes()))
@@ -299,6 +309,7 @@ type machine struct{ *Shard }
 
 func (m machine) Apply(entry group.Entry) error {
 	m.applier.Want(m.cfg.Listener.Wanted())
+	m.followPolicy()
 	m.stateMu.Lock()
 	if m.applier.ScriptLog = nil; entry.Proposed {
 		m.applier.ScriptLog = m.cfg.ScriptLog
@@ -345,7 +356,9 @@ func (m machine) Snapshot() func(io.Writer) error {
 	m.stateMu.Lock()
 	defer m.stateMu.Unlock()
 	m.unsaved.Store(0)
-	return m.state.Clone().Save
+	clone := m.state.Clone()
+	clone.Keys().Dispose()
+	return clone.Save
 }
 
 func (m machine) Restore(r io.Reader) error {
@@ -360,6 +373,7 @@ func (m machine) Restore(r io.Reader) error {
 		f.End()
 	}
 	m.state, m.applier = state, m.newApplier()
+	m.tracked.Store(nil)
 	m.noteState()
 	return nil
 }

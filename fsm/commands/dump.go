@@ -119,6 +119,7 @@ func (o *restoreOptions) put(c *Ctx, key []byte, it keyspace.Item) {
 		c.Keys.Delete(key, "del")
 	} else {
 		c.Keys.Insert(key, it)
+		c.Keys.Backdate(key, o.idle, o.freq)
 		c.Keys.Announce(key, "restore")
 	}
 }

@@ -21,6 +21,8 @@ func init() {
 		"move":            keyMove,
 		"copy":            metered(keyCopy),
 		"object|encoding": keyEncoding,
+		"object|freq":     keyFrequency,
+		"object|idletime": keyIdleTime,
 		"object|refcount": keyRefCount,
 		"memory|usage":    keyMemoryUsage,
 	})

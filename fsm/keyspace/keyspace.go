@@ -41,8 +41,9 @@ type database struct {
 }
 
 type slotKeys struct {
-	table *table.Table[value.Value]
-	stats Stats
+	table   *table.Table[value.Value]
+	stats   Stats
+	arrived int64 // See Arrived.
 }
 
 // A Keyspace holds the keys of one shard.
@@ -55,6 +56,9 @@ type Keyspace struct {
 	tombstones [tombstoneCount]uint64 // The version of the last deletion, by key hash.
 	flushed    [Databases]uint64      // The version of each database's last flush.
 	expired    int64                  // Keys that this replica has seen expire.
+	evicted    int64
+	usage      usage
+	disposable bool // See Dispose.
 	scratch    codec.Writer
 }
 
@@ -78,6 +82,10 @@ func (ks *Keyspace) Clone() *Keyspace {
 	}
 	return &clone
 }
+
+// Dispose makes the next Walk or Export the last use of the keys: each slot is dropped once it has
+// been visited. A clone then stops holding on to the pages that writes have replaced.
+func (ks *Keyspace) Dispose() { ks.disposable = true }
 
 // Version returns a number that every later change to a key will exceed.
 func (ks *Keyspace) Version() uint64 { return ks.version }

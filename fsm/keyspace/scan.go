@@ -64,7 +64,10 @@ func (ks *Keyspace) Walk(ranges slots.Ranges, visit func(db uint8, key []byte, i
 	var it Item
 	for number, db := range ks.databases {
 		for _, r := range ranges {
-			for _, keys := range db.used(r) {
+			for slot, keys := range db.used(r) {
+				if ks.disposable {
+					db.slots[slot] = nil
+				}
 				for e := range keys.table.All() {
 					if it = unpack(&e); !visit(uint8(number), e.Key, &it) {
 						return

@@ -117,7 +117,7 @@ func (tx *Tx) Edit(key []byte) (Item, bool) {
 // If it is still empty when the command ends, the key never existed.
 func (tx *Tx) Create(key []byte, object value.Value) {
 	at, it := tx.locate(key), Item{Object: object, version: tx.ks.version}
-	tx.ks.store(at, &it)
+	tx.store(at, &it)
 	tx.edits = append(tx.edits, edit{at: at, item: it, size: object.Size(), created: true})
 }
 
@@ -161,7 +161,7 @@ func (tx *Tx) Insert(key []byte, it Item) {
 func (tx *Tx) put(at place, it *Item) {
 	tx.endEdit(at)
 	it.version = tx.ks.version
-	tx.ks.store(at, it)
+	tx.store(at, it)
 }
 
 // lapsed reports whether a key is past its TTL, though it is still stored.

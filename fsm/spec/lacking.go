@@ -8,7 +8,7 @@ import (
 // lacking is what Redis 7.4 has and we do not. A container stands for all its subcommands.
 var lacking = strings.Fields(`
 	cluster|bumpepoch cluster|flushslots cluster|saveconfig cluster|set-config-epoch failover migrate module
-	object|freq object|idletime pfdebug pfselftest restore-asking
+	pfdebug pfselftest restore-asking
 `)
 
 // Lacks reports whether a name in lower case is that of a command which only Redis has.

@@ -23,6 +23,10 @@ var genericFamily = family{group: "generic", scope: ScopeSlot, commands: []*Comm
 		Summary: "Inspects how values are stored.", Subcommands: []*Command{
 			{Name: "encoding", Arity: 3, Flags: ReadOnly, Categories: CatKeyspace, Keys: keys(key(2, RO)), Tips: tips(outputVaries),
 				Summary: "Names the form in which a value is stored.", Syntax: "key"},
+			{Name: "freq", Arity: 3, Flags: ReadOnly, Categories: CatKeyspace, Keys: keys(key(2, RO)), Tips: tips(outputVaries),
+				Summary: "Reads the logarithmic count of a key's uses.", Syntax: "key"},
+			{Name: "idletime", Arity: 3, Flags: ReadOnly, Categories: CatKeyspace, Keys: keys(key(2, RO)), Tips: tips(outputVaries),
+				Summary: "Reads the seconds since a key was last used.", Syntax: "key"},
 			{Name: "refcount", Arity: 3, Flags: ReadOnly, Categories: CatKeyspace, Keys: keys(key(2, RO)), Tips: tips(outputVaries),
 				Summary: "Counts the references to a value.", Syntax: "key"},
 			help(ScopeNode, CatKeyspace),

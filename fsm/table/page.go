@@ -15,6 +15,7 @@ type page[O Object[O]] struct {
 	data     []byte
 	objects  []O    // Parallel to index, or nil if no entry ever had an object.
 	borrowed []bool // Parallel to objects, or nil. Set where another table may have the same object.
+	marks    marks  // Parallel to index.
 	owner    uint64 // The one table that may write to this page.
 	earliest int64  // No deadline in the page is before this.
 	garbage  uint32 // Bytes of data that index no longer points to.
@@ -124,6 +125,9 @@ func (p *page[O]) insert(i int, hash uint32, e *Entry[O], size int) {
 	if p.borrowed != nil {
 		p.borrowed = insertSparingly(p.borrowed, i, false)
 	}
+	if all := p.marks.Load(); all != nil {
+		*all = insertSparingly(*all, i, 0)
+	}
 	p.attach(i, e)
 }
 
@@ -156,6 +160,9 @@ func (p *page[O]) remove(i, size int) {
 	}
 	if p.borrowed != nil {
 		p.borrowed = slices.Delete(p.borrowed, i, i+1)
+	}
+	if all := p.marks.Load(); all != nil {
+		*all = slices.Delete(*all, i, i+1)
 	}
 	if p.garbage += uint32(size); int(p.garbage) > len(p.data)/2 {
 		p.repack(0)
@@ -195,6 +202,7 @@ func (p *page[O]) adopt(src *page[O], first, end int) {
 	p.repack(size)
 	p.objects = joinParallel(p.objects, len(p.index), src.objects, first, end)
 	p.borrowed = joinParallel(p.borrowed, len(p.index), src.borrowed, first, end)
+	p.marks.set(joinParallel(p.marks.all(), len(p.index), src.marks.all(), first, end))
 	p.index = slices.Grow(p.index, end-first)
 	for i := first; i < end; i++ {
 		p.index = append(p.index, position{})
@@ -217,8 +225,8 @@ func joinParallel[T any](dst []T, n int, src []T, first, end int) []T {
 
 // cloneFor returns a copy of the page that belongs to owner. Its objects are only borrowed.
 func (p *page[O]) cloneFor(owner uint64) *page[O] {
-	clone := *p
-	clone.owner = owner
+	clone := page[O]{owner: owner, earliest: p.earliest, garbage: p.garbage, depth: p.depth}
+	clone.marks.set(slices.Clone(p.marks.all()))
 	clone.index, clone.data, clone.objects = slices.Clone(p.index), slices.Clone(p.data), slices.Clone(p.objects)
 	if p.objects != nil {
 		clone.borrowed = slices.Repeat([]bool{true}, len(p.objects))

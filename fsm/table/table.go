@@ -124,6 +124,7 @@ func (t *Table[O]) Put(e Entry[O]) (added bool) {
 	p := t.ownPage(hash)
 	t.earliest = sooner(t.earliest, e.Deadline)
 	i, found := p.find(hash, e.Key)
+	var mark uint32
 	if found {
 		old, oldSize := p.entry(i)
 		// With the same layout, e's slices may even point into the record that it replaces.
@@ -131,9 +132,12 @@ func (t *Table[O]) Put(e Entry[O]) (added bool) {
 			p.overwrite(i, &e)
 			return false
 		}
+		mark = p.marks.get(i)
 		t.remove(p, i, oldSize)
 	}
-	p.insert(i, hash, &e, size)
+	if p.insert(i, hash, &e, size); mark != 0 {
+		*p.mark(i) = mark
+	}
 	t.length++
 	t.size += size + entryOverhead
 	if len(p.index) > maxPageEntries {

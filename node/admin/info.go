@@ -15,8 +15,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/flotilla-kv/flotilla/cluster/shard"
-	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/node/settings"
 )
 
 func init() { register(map[string]handler{"info": (*Admin).info}) }
@@ -131,7 +131,8 @@ func (a *Admin) memoryInfo(f *fields) {
 	f.number("number_of_libraries", int64(scripts.Libraries))
 	f.number("used_memory_functions", int64(scripts.LibraryBytes))
 	f.size("maxmemory", a.cluster.Settings().MaxMemory)
-	f.text("maxmemory_policy", "noeviction")
+	f.text("maxmemory_policy", settings.Find("maxmemory-policy").Get(a.cluster.Settings()))
+	f.number("maxmemory_dataset", a.cluster.DataBudget())
 	f.decimal("mem_fragmentation_ratio", ratio(m.Resident, m.Used))
 	f.number("mem_fragmentation_bytes", m.Resident-m.Used)
 	f.number("mem_clients_normal", a.clients().OutputBytes)
@@ -139,10 +140,10 @@ func (a *Admin) memoryInfo(f *fields) {
 
 func (a *Admin) statsInfo(f *fields) {
 	stats := a.clients()
-	_, expired := a.dataStats()
+	total := a.dataStats()
 	a.trafficInfo(f)
-	f.number("expired_keys", expired)
-	f.number("evicted_keys", 0)
+	f.number("expired_keys", total.Expired)
+	f.number("evicted_keys", total.Evicted)
 	f.number("pubsub_channels", int64(stats.Channels))
 	f.number("pubsub_patterns", int64(stats.Patterns))
 	f.number("pubsubshard_channels", int64(stats.ShardedChannels))
@@ -175,7 +176,7 @@ func (a *Admin) clusterModeInfo(f *fields) {
 }
 
 func (a *Admin) keyspaceInfo(f *fields) {
-	databases, _ := a.dataStats()
+	databases := a.dataStats().Databases
 	for db, stats := range databases {
 		if stats.Keys > 0 {
 			f.text(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", stats.Keys, stats.Volatile))
@@ -202,13 +203,14 @@ func (a *Admin) shardStats() []shard.Stats {
 	return all
 }
 
-func (a *Admin) dataStats() (databases [keyspace.Databases]keyspace.Stats, expired int64) {
+func (a *Admin) dataStats() (total shard.Stats) {
 	for _, stats := range a.shardStats() {
-		expired += stats.Expired
+		total.Expired += stats.Expired
+		total.Evicted += stats.Evicted
 		for db, s := range stats.Databases {
-			databases[db].Keys += s.Keys
-			databases[db].Volatile += s.Volatile
+			total.Databases[db].Keys += s.Keys
+			total.Databases[db].Volatile += s.Volatile
 		}
 	}
-	return databases, expired
+	return total
 }

@@ -219,7 +219,7 @@ func (c *Conn) reject(err error) {
 // run runs a command, queues it in the transaction, or adds it to the pipeline.
 func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	cmd := fsm.Cmd{Spec: command, Args: args, DB: c.db}
-	request := fsm.Request{Proto: c.out.Proto}
+	request := fsm.Request{Proto: c.out.Proto, NoTouch: c.noTouch}
 	request.Slot, request.Spans = c.slotOf(command, args)
 	var err error
 	switch {

@@ -134,7 +134,7 @@ func (c *Conn) discard([][]byte) error {
 
 // request returns the transaction's request, without its commands.
 func (c *Conn) request() fsm.Request {
-	request := fsm.Request{Transaction: true, Proto: c.out.Proto, Slot: fsm.NoSlot}
+	request := fsm.Request{Transaction: true, Proto: c.out.Proto, NoTouch: c.noTouch, Slot: fsm.NoSlot}
 	request.Tracked = c.tracking != nil && !c.tracking.broadcast
 	if t := c.transaction; t.keyed {
 		request.Slot, request.Spans = t.slot, t.spans

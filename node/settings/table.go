@@ -56,6 +56,7 @@ type Values struct {
 	Timeout, KeepAlive time.Duration
 	Events             keyspace.Classes
 	TrackedKeys        int
+	Eviction           keyspace.Eviction
 	thresholds         value.Config
 	listSize           int
 }
@@ -123,7 +124,7 @@ var table = []*Setting{
 		kind: integer(func(v *Values) *int { return &v.Replicas }, 1, MaxCopies)},
 
 	{Name: "maxmemory", Scope: EachNode, Default: "0",
-		Help: "Most data to hold, in all copies. 0 leaves it to the node: its file or flag, or else half its machine's memory",
+		Help: "Memory for the process, with all its copies. 0 leaves it to the node: its file or flag, or else two thirds of its machine's",
 		kind: size(func(v *Values) *int64 { return &v.MaxMemory }, 0, maxSize)},
 	{Name: "maxclients", Scope: EachNode, Default: "10000", Help: "Most client connections",
 		kind: integer(func(v *Values) *int { return &v.MaxClients }, 1, math.MaxUint32)},
@@ -171,6 +172,15 @@ var table = []*Setting{
 	{Name: "latency-monitor-threshold", Scope: Cluster, Default: "0", Help: "Milliseconds from which LATENCY records an event. 0 is never",
 		kind: integer(func(v *Values) *int64 { return &v.SpikeMillis }, 0, math.MaxInt64)},
 
+	{Name: "maxmemory-policy", Scope: Cluster, Default: "noeviction", Help: "Which keys are evicted when a node is full",
+		kind: choice(func(v *Values) *keyspace.Policy { return &v.Eviction.Policy }, policies...)},
+	{Name: "maxmemory-samples", Scope: Cluster, Default: "5", Help: "Keys that are looked at for each one evicted",
+		kind: integer(func(v *Values) *int { return &v.Eviction.Samples }, 1, 64)},
+	{Name: "lfu-log-factor", Scope: Cluster, Default: "10", Help: "The higher, the more uses it takes to raise a key's LFU counter",
+		kind: integer(func(v *Values) *int { return &v.Eviction.LogFactor }, 0, math.MaxInt32)},
+	{Name: "lfu-decay-time", Scope: Cluster, Default: "1", Help: "Idle minutes for which a key's LFU counter loses one. 0 is never",
+		kind: integer(func(v *Values) *int { return &v.Eviction.DecayMinutes }, 0, math.MaxInt32)},
+
 	{Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Scope: Cluster, Default: "512",
 		Help: "Most fields of a compact hash",
 		kind: integer(func(v *Values) *int { return &v.thresholds.HashMaxListpackEntries }, 0, math.MaxInt)},
@@ -203,8 +213,18 @@ var table = []*Setting{
 	{Name: "appendonly", Scope: Constant, Default: "yes", Help: "Every write is logged"},
 	{Name: "cluster-enabled", Scope: Constant, Default: "yes", Help: "A node is always part of a cluster"},
 	{Name: "cluster-require-full-coverage", Scope: Constant, Default: "no", Help: "A shard serves whether or not the others do"},
-	{Name: "maxmemory-policy", Scope: Constant, Default: "noeviction", Help: "A full node refuses writes"},
 	{Name: "proto-max-bulk-len", Scope: Constant, Default: "50331648", Help: "Largest request"},
+}
+
+var policies = []option[keyspace.Policy]{
+	{name: "volatile-lru", value: keyspace.Policy{Rule: keyspace.LeastRecent, Volatile: true}},
+	{name: "volatile-lfu", value: keyspace.Policy{Rule: keyspace.LeastFrequent, Volatile: true}},
+	{name: "volatile-random", value: keyspace.Policy{Rule: keyspace.Random, Volatile: true}},
+	{name: "volatile-ttl", value: keyspace.Policy{Rule: keyspace.SoonestToExpire, Volatile: true}},
+	{name: "allkeys-lru", value: keyspace.Policy{Rule: keyspace.LeastRecent}},
+	{name: "allkeys-lfu", value: keyspace.Policy{Rule: keyspace.LeastFrequent}},
+	{name: "allkeys-random", value: keyspace.Policy{Rule: keyspace.Random}},
+	{name: "noeviction"},
 }
 
 var logLevels = []option[slog.Level]{

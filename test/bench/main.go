@@ -25,6 +25,7 @@ type options struct {
 var suites = map[string]func(options) error{
 	"strings": stringsSuite, "types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
 	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite, "restart": restartSuite,
+	"eviction": evictionSuite,
 }
 
 func main() {
@@ -78,7 +79,7 @@ func (o options) validate() ([]string, error) {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case slices.ContainsFunc(names, func(name string) bool { return suites[name] == nil }):
-		return nil, errors.New("-suite takes strings, types, scripts, standalone, memory, reshard, idle, import, tls, metrics and restart")
+		return nil, errors.New("-suite takes strings, types, scripts, standalone, memory, reshard, idle, import, tls, metrics, restart and eviction")
 	case !slices.Contains([]string{"", "flotilla", "redis"}, o.only):
 		return nil, errors.New("-only takes flotilla or redis")
 	case o.rounds < 1 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:

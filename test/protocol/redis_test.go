@@ -66,7 +66,7 @@ func TestInfoFieldsHaveTheNamesAndSectionsOfRedis(t *testing.T) {
 		return names
 	}
 	ours.check("CONFIG RESETSTAT", "+OK") // Each error code that has been given is a field.
-	own := []string{"# Server/flotilla_version", "# Server/goroutines", "# Memory/used_memory_staged", "# Persistence/log_bytes", "# Persistence/snapshot_index"}
+	own := []string{"# Server/flotilla_version", "# Server/goroutines", "# Memory/used_memory_staged", "# Memory/maxmemory_dataset", "# Persistence/log_bytes", "# Persistence/snapshot_index"}
 	assert.Subset(t, append(fields(redis, "INFO"), own...), fields(ours, "INFO"))
 	got := fields(ours, "CLUSTER", "INFO")
 	assert.Equal(t, fields(redis, "CLUSTER", "INFO")[:len(got)], got)

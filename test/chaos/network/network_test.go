@@ -30,7 +30,7 @@ func newPair(t *testing.T) *pair {
 	p := &pair{Network: New(), t: t}
 	t.Cleanup(p.Close)
 	var err error
-	p.listener, p.udp, err = listenTwice()
+	p.listener, p.udp, err = p.listenTwice()
 	require.NoError(t, err)
 	t.Cleanup(func() { p.listener.Close(); p.udp.Close() })
 	_, err = p.Relay("b", p.listener.Addr().String())

@@ -44,7 +44,7 @@ func (t *gossipTransport) readPackets() {
 		n, from, err := t.udp.ReadFrom(buf)
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil || n == 0 {
+		} else if err != nil || n == 0 || (t.network.keys != nil && !hasSealVersion(buf[:n])) {
 			continue
 		}
 		select {
@@ -53,6 +53,14 @@ func (t *gossipTransport) readPackets() {
 			return
 		}
 	}
+}
+
+// hasSealVersion reports whether an encrypted packet is in the only format that nodes send.
+// Memberlist does not authenticate that byte, and panics at a packet in which it was altered.
+func hasSealVersion(packet []byte) bool {
+	const withoutPadding = 1
+	sealed, _, err := memberlist.RemoveLabelHeaderFromPacket(packet)
+	return err == nil && len(sealed) > 0 && sealed[0] == withoutPadding
 }
 
 // serveStream lends conn to memberlist until that closes it.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/memberlist"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -123,4 +124,30 @@ func TestGossipPacketsAreEncryptedWithASecret(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, readable, bytes.Contains(packet, []byte("a-telling-name")))
 	}
+}
+
+func TestGossipDropsAPacketWhoseVersionWasAltered(t *testing.T) {
+	n := listenWith(t, "a", "c", keysOf(t, "s"), quiet)
+	g, err := n.StartGossip()
+	require.NoError(t, err)
+	t.Cleanup(g.Close)
+	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = udp.Close() })
+	sendBack := func(message string, version byte) {
+		require.NoError(t, g.list.SendToAddress(memberlist.Address{Addr: udp.LocalAddr().String(), Name: "b"}, []byte(message)))
+		require.NoError(t, udp.SetReadDeadline(time.Now().Add(patience)))
+		packet := make([]byte, 2048)
+		size, from, err := udp.ReadFrom(packet)
+		require.NoError(t, err)
+		sealed, _, err := memberlist.RemoveLabelHeaderFromPacket(packet[:size])
+		require.NoError(t, err)
+		sealed[0] = version
+		_, err = udp.WriteTo(packet[:size], from)
+		require.NoError(t, err)
+	}
+	sendBack(`{"6":{"node":"b","term":5}}`, 0)
+	sendBack(`{"7":{"node":"b","term":5}}`, 1)
+	eventually(t, "the packet that is whole", func() bool { return g.Leader(7).Term == 5 })
+	assert.Zero(t, g.Leader(6))
 }

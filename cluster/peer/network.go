@@ -64,7 +64,7 @@ type Network struct {
 	handlers [256]atomic.Pointer[Handler]
 	streams  [256]atomic.Pointer[StreamHandler]
 
-	lobby      lobby
+	lobby      socket.Lobby // Connections in their handshake.
 	complaints complaints
 	inbound    atomic.Int64 // Connections that are past their handshake.
 
@@ -106,7 +106,7 @@ func Listen(self NodeID, bind, addr string, keys *Keys, log *slog.Logger) (*Netw
 	}
 	n := &Network{
 		self: self, addr: addr, keys: keys, log: log, listener: listener.(*net.TCPListener),
-		links: map[NodeID]*Link{}, addrs: map[NodeID]string{},
+		links: map[NodeID]*Link{}, addrs: map[NodeID]string{}, lobby: socket.Lobby{Limit: maxHandshakes},
 	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.HandleStream(streamLink, n.serveLink)
@@ -178,7 +178,7 @@ func (n *Network) Close() {
 func (n *Network) accept() {
 	socket.Accept(n.listener, n.log, func(tcp *net.TCPConn) {
 		conn := socket.New(tcp)
-		n.lobby.enter(conn)
+		n.lobby.Enter(conn)
 		n.tasks.Go(func() { n.serve(conn) })
 	})
 }
@@ -188,7 +188,7 @@ func (n *Network) serve(conn *socket.Conn) {
 	defer context.AfterFunc(n.ctx, func() { _ = conn.Close() })()
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	hello, err := n.hear(conn)
-	if n.lobby.leave(conn); err != nil {
+	if n.lobby.Leave(conn); err != nil {
 		return
 	}
 	defer n.inbound.Add(-1)
@@ -205,7 +205,7 @@ func (n *Network) serve(conn *socket.Conn) {
 // hear returns the handshake of a caller that has this node's secret, or like it has none.
 func (n *Network) hear(conn *socket.Conn) (handshake, error) {
 	if err := n.keys.accept(conn); err != nil {
-		n.logMismatch("refusing a caller on the peer port", hostOf(conn).String(), err)
+		n.logMismatch("refusing a caller on the peer port", socket.HostOf(conn).String(), err)
 		return handshake{}, err
 	}
 	return readMessage[handshake](conn, maxHandshakeBytes)

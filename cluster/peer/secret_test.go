@@ -101,9 +101,7 @@ func TestSilentCallersCannotKeepPeersOut(t *testing.T) {
 	}
 	link(t, a, b)
 	requireEcho(t, a.Link("b"))
-	b.lobby.mu.Lock()
-	assert.LessOrEqual(t, len(b.lobby.waiting), maxHandshakes)
-	b.lobby.mu.Unlock()
+	assert.LessOrEqual(t, b.lobby.Len(), maxHandshakes)
 	require.NoError(t, silent[0].SetReadDeadline(time.Now().Add(patience)))
 	_, err := silent[0].Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF)

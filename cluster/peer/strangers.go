@@ -2,9 +2,6 @@ package peer
 
 import (
 	"maps"
-	"net"
-	"net/netip"
-	"slices"
 	"sync"
 	"time"
 )
@@ -16,39 +13,6 @@ const (
 	complaintMemory = time.Minute
 	maxComplaints   = 1024
 )
-
-func hostOf(conn net.Conn) netip.Addr { return conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr() }
-
-// A lobby holds the connections that are in their handshake. When it is full, it closes the
-// oldest of the host that has the most, so strangers who crowd it push out only each other.
-type lobby struct {
-	mu      sync.Mutex
-	waiting []net.Conn // Oldest first.
-}
-
-func (l *lobby) enter(conn net.Conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.waiting = append(l.waiting, conn); len(l.waiting) <= maxHandshakes {
-		return
-	}
-	counts, most := map[netip.Addr]int{}, 0
-	for _, other := range l.waiting {
-		counts[hostOf(other)]++
-		most = max(most, counts[hostOf(other)])
-	}
-	i := slices.IndexFunc(l.waiting, func(other net.Conn) bool { return counts[hostOf(other)] == most })
-	_ = l.waiting[i].Close()
-	l.waiting = slices.Delete(l.waiting, i, i+1)
-}
-
-func (l *lobby) leave(conn net.Conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if i := slices.Index(l.waiting, conn); i >= 0 {
-		l.waiting = slices.Delete(l.waiting, i, i+1)
-	}
-}
 
 // complaints keep a node that redials for ever from filling the log.
 type complaints struct {

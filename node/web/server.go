@@ -3,6 +3,7 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"embed"
 	"io/fs"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster"
+	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/node/admin"
 	"github.com/flotilla-kv/flotilla/node/conn"
 )
@@ -46,7 +48,7 @@ type Server struct {
 	clients     *conn.Server
 	http        *http.Server
 	serving     bool
-	connections atomic.Int64
+	connections socket.Lobby
 	node        atomic.Pointer[node] // Nil while the node is starting.
 	stop        context.CancelFunc
 	tasks       sync.WaitGroup
@@ -63,7 +65,7 @@ type node struct {
 // New returns the server of a node that runs until ctx ends. It takes over the listener, unless
 // that is nil. Until Attach, only the probes are answered.
 func New(ctx context.Context, listener net.Listener, clients *conn.Server, log *slog.Logger) *Server {
-	s := &Server{Timings: newTimings(), clients: clients, serving: listener != nil}
+	s := &Server{Timings: newTimings(), clients: clients, serving: listener != nil, connections: socket.Lobby{Limit: maxConnections}}
 	s.running, s.stop = context.WithCancel(ctx)
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(s.answer), ConnState: s.count, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
@@ -105,14 +107,16 @@ func (s *Server) Close() {
 	s.tasks.Wait()
 }
 
+// count makes room for each new connection: a node whose probes are kept out gets restarted.
 func (s *Server) count(c net.Conn, state http.ConnState) {
+	if secure, is := c.(*tls.Conn); is {
+		c = secure.NetConn() // TLS's Close may wait for the other side.
+	}
 	switch state {
 	case http.StateNew:
-		if s.connections.Add(1) > maxConnections {
-			_ = c.Close()
-		}
+		s.connections.Enter(c)
 	case http.StateClosed:
-		s.connections.Add(-1)
+		s.connections.Leave(c)
 	}
 }
 

@@ -31,26 +31,41 @@ func TestNodeIsAliveButNotReadyWhileItStops(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status("/healthz"))
 }
 
-func TestConnectionsAndHeadersAreLimited(t *testing.T) {
+// startPort returns a server, and a function that asks it for /healthz on a connection that stays open.
+func startPort(t *testing.T) (s *Server, ask func(padding int) (conn net.Conn, status string)) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s := New(t.Context(), listener, nil, slog.Default())
-	defer s.Close()
-	ask := func(padding int) string {
+	s = New(t.Context(), listener, nil, slog.Default())
+	t.Cleanup(s.Close)
+	return s, func(padding int) (net.Conn, string) {
 		conn, err := net.Dial("tcp", listener.Addr().String())
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		_, _ = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: localhost\r\nPadding: "+strings.Repeat("x", padding)+"\r\n\r\n")
 		start := make([]byte, len("HTTP/1.1 200"))
 		n, _ := io.ReadFull(conn, start)
-		return string(start[:n])
+		return conn, string(start[:n])
 	}
-	assert.Equal(t, "HTTP/1.1 431", ask(2*maxHeaderBytes))
-	require.Eventually(t, func() bool { return s.connections.Load() == 0 }, time.Minute, time.Millisecond)
+}
+
+func TestHeadersAreLimited(t *testing.T) {
+	s, ask := startPort(t)
+	_, status := ask(2 * maxHeaderBytes)
+	assert.Equal(t, "HTTP/1.1 431", status)
+	require.Eventually(t, func() bool { return s.connections.Len() == 0 }, time.Minute, time.Millisecond)
+}
+
+func TestIdleConnectionsCannotKeepProbesOut(t *testing.T) {
+	s, ask := startPort(t)
+	oldest, _ := ask(1)
 	for range maxConnections {
-		require.Equal(t, "HTTP/1.1 200", ask(1))
+		_, status := ask(1)
+		require.Equal(t, "HTTP/1.1 200", status)
 	}
-	assert.Empty(t, ask(1))
+	assert.LessOrEqual(t, s.connections.Len(), maxConnections)
+	require.NoError(t, oldest.SetReadDeadline(time.Now().Add(idleTimeout/2)))
+	_, err := io.ReadAll(oldest)
+	require.NoError(t, err, "the oldest connection must be closed")
 }
 
 func TestManyCallersCostOneCall(t *testing.T) {

@@ -12,7 +12,8 @@ func (c *Cluster) CaughtUp(ctx context.Context) bool {
 	layout := c.Layout()
 	state := layout.State
 	own := layout.replicaOf(&state.Control, c.self)
-	if own == nil {
+	stopped := func(number uint64) bool { return layout.replicas[number] == nil } // It is about to start again.
+	if own == nil || slices.ContainsFunc(replicaNumbers(state, c.self), stopped) {
 		return false
 	}
 	observed := c.observe(ctx, state)

@@ -99,11 +99,13 @@ func (c collector) data(out sink) {
 	out.gauge("log_bytes", "Size of the log on disk.").set(c.cluster.LogBytes())
 	keys := out.gauge("keys", "Keys in this node's copy of a shard.", "group")
 	expired := out.counter("expired_keys_total", "Keys that have expired in this node's copy of a shard.", "group")
+	evicted := out.counter("evicted_keys_total", "Keys that have been evicted from this node's copy of a shard.", "group")
 	for _, route := range c.cluster.Layout().Routes {
 		if route.Local != nil {
 			figures, name := route.Local.Stats(), strconv.Itoa(int(route.ID))
 			keys.set(int64(route.Local.Keys()), name)
 			expired.set(figures.Expired, name)
+			evicted.set(figures.Evicted, name)
 		}
 	}
 }

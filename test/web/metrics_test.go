@@ -58,3 +58,18 @@ func TestMetricsCountWhatTheClusterDoes(t *testing.T) {
 	}
 	assert.Positive(t, lag)
 }
+
+func TestMetricsCountEvictions(t *testing.T) {
+	const keys = 100
+	c := harness.Start(t, harness.Config{Nodes: 1, Shards: 1, HTTP: true, Args: []string{"--maxmemory-policy", "allkeys-random"}})
+	fill(t, c, keys)
+	conn := c.ClusterClient()
+	defer conn.Close()
+	require.NoError(t, conn.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	require.NoError(t, harness.Await(func() error {
+		if evicted := scrape(t, c.Nodes...)[`flotilla_evicted_keys_total{group="0"}`]; evicted != keys {
+			return fmt.Errorf("%v of %d keys are evicted", evicted, keys)
+		}
+		return nil
+	}))
+}

@@ -15,6 +15,12 @@ import (
 // reloadPatience is how long a replica that has been loaded again may take to catch up.
 const reloadPatience = time.Minute
 
+// A node that is told to stop takes up to partingSaveTimeout to save slowReplayChanges or more.
+const (
+	slowReplayChanges  = 100_000
+	partingSaveTimeout = 10 * time.Second
+)
+
 // A Purpose is the reason for snapshots, in Redis's terms. They are the same for both.
 type Purpose int
 
@@ -91,6 +97,20 @@ func (c *Cluster) Schedule(purpose Purpose) (scheduled bool) {
 
 // SaveAll returns once every replica of the node has a snapshot of all that it had applied.
 func (c *Cluster) SaveAll() error { return c.snapshot(Save, nil) }
+
+// SaveForRestart takes snapshots if replaying the log would make the next start slow. It gives up
+// waiting after a time, and Close then ends them.
+func (c *Cluster) SaveForRestart() {
+	if c.Unsaved() < slowReplayChanges {
+		return
+	}
+	saved := make(chan error, 1)
+	c.tasks.Go(func() { saved <- c.SaveAll() })
+	select {
+	case <-saved: // After a failure the log still holds everything.
+	case <-time.After(partingSaveTimeout):
+	}
+}
 
 // snapshot takes a snapshot of one replica, or of all if that is nil.
 func (c *Cluster) snapshot(purpose Purpose, only *replica) (err error) {

@@ -161,6 +161,9 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 		c.Retire()
 	}
 	clients.Close()
+	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), admin.ErrStopUnsaved) {
+		c.SaveForRestart()
+	}
 	c.Close()
 	log.Info("stopped")
 	return nil

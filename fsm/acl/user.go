@@ -134,7 +134,7 @@ func (u *User) apply(rule string) error {
 		u.Selectors = u.Selectors[:1:1]
 	case word == "reset":
 		*u = *NewUser(u.Name)
-	case strings.Contains("><#!", rule[:1]):
+	case strings.ContainsAny(rule[:1], "><#!"):
 		return u.changePassword(HashPasswords([]string{rule})[0])
 	case rule[0] == '(':
 		s := newSelector()

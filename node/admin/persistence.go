@@ -17,8 +17,11 @@ const (
 	errBadOption resp.Error = "ERR syntax error"
 )
 
-// ErrStopNow is the cause with which SHUTDOWN NOW stops a node, which then hands nothing over.
-var ErrStopNow = errors.New("told to stop at once")
+// The causes with which SHUTDOWN stops a node, which then hands nothing over, or takes no snapshots.
+var (
+	ErrStopNow     = errors.New("told to stop at once")
+	ErrStopUnsaved = errors.New("told to stop without saving")
+)
 
 func init() {
 	register(map[string]handler{
@@ -112,9 +115,12 @@ func (a *Admin) Shutdown(args [][]byte) error {
 			return failedTo("save before shutting down", err)
 		}
 	}
-	if given["now"] {
-		a.Stop(ErrStopNow)
-	} else {
+	switch {
+	case given["now"]:
+		a.Stop(errors.Join(ErrStopNow, ErrStopUnsaved))
+	case given["nosave"]:
+		a.Stop(ErrStopUnsaved)
+	default:
 		a.Stop(nil)
 	}
 	return nil

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -75,6 +76,22 @@ func TestPersistenceCommandsAndSettingsTakeSnapshots(t *testing.T) {
 	require.NoError(t, c.StartAll())
 	expect("GET last", "word")
 	awaitPersistence(t, n, "rdb_changes_since_last_save:0")
+}
+
+func TestANodeThatStopsSavesALongLogUnlessToldNotTo(t *testing.T) {
+	c := harness.Start(t, harness.Config{Nodes: 1, Shards: 1})
+	n := c.Nodes[0]
+	_, err := n.Do("EVAL", "for i = 1, 100000 do redis.call('incr', KEYS[1]) end", "1", "k")
+	require.NoError(t, err)
+	for _, option := range []string{"NOSAVE", "FORCE"} {
+		_, err = n.Do("SHUTDOWN", option)
+		require.ErrorIs(t, err, io.EOF)
+		require.NoError(t, n.WaitExit())
+		require.NoError(t, c.StartAll())
+		index, err := n.InfoInt("persistence", "snapshot_index")
+		require.NoError(t, err)
+		require.Equal(t, option != "NOSAVE", index > 0, option)
+	}
 }
 
 func TestAnUnsafeFsyncMustBeAllowed(t *testing.T) {

@@ -35,9 +35,9 @@ func TestOneShardMixesAnyKeysThroughAFollower(t *testing.T) {
 	})
 	t.Run("waiters on different nodes are served in order", func(t *testing.T) {
 		a.Say("BRPOP q1 q2 0")
-		awaitBlocked(t, c, followers[0], 1)
+		awaitBlocked(t, c, followers[0])
 		b.Say("BRPOP q2 q3 0")
-		awaitBlocked(t, c, followers[1], 1)
+		awaitBlocked(t, c, followers[1])
 		dial(t, leader).Expect("LPUSH q2 first second", "2", "LLEN q2", "0")
 		assert.Equal(t, "[q2 first]", a.Next())
 		assert.Equal(t, "[q2 second]", b.Next())
@@ -46,7 +46,7 @@ func TestOneShardMixesAnyKeysThroughAFollower(t *testing.T) {
 		a.Expect("BRPOP q1 0.01", "nil")
 		gone := dial(t, followers[0])
 		gone.Say("BRPOP q1 0")
-		awaitBlocked(t, c, followers[0], 1)
+		awaitBlocked(t, c, followers[0])
 		id := strings.TrimPrefix(strings.Fields(lineWith(a.Ask("CLIENT LIST"), "cmd=brpop"))[0], "id=")
 		a.Expect("CLIENT KILL ID "+id, "1")
 		b.Expect("LPUSH q1 kept", "1", "LRANGE q1 0 -1", "[kept]")
@@ -56,7 +56,7 @@ func TestOneShardMixesAnyKeysThroughAFollower(t *testing.T) {
 		watcher.Expect("WATCH d", "OK")
 		b.Expect("SELECT 1", "OK")
 		b.Say("BLPOP l 0")
-		awaitBlocked(t, c, followers[1], 1)
+		awaitBlocked(t, c, followers[1])
 		a.Expect("SWAPDB 0 1", "OK", "MGET b d", "[nil 4]", "SWAPDB 0 16", "ERR DB index is out of range")
 		assert.Equal(t, "[l c]", b.Next())
 		watcher.Expect("MULTI", "OK", "DEL d", "QUEUED", "EXEC", "nil")
@@ -97,7 +97,7 @@ func TestSeveralShardsSplitWhatNeedNotBeAtomic(t *testing.T) {
 
 			for _, queue := range []string{"a", "b", "c"} {
 				a.Say("BLMOVE {" + queue + "}in {" + queue + "}out LEFT LEFT 0")
-				awaitBlocked(t, c, c.Nodes[0], 1)
+				awaitBlocked(t, c, c.Nodes[0])
 				b.Expect("RPUSH {"+queue+"}in job", "1")
 				assert.Equal(t, "job", a.Next())
 			}

@@ -104,7 +104,7 @@ func TestAWriteSentToALeaderThatIsNeverHeardFromAgainIsUncertain(t *testing.T) {
 	_, followers := roles(t, c, "")
 	a := dial(t, followers[0])
 	a.Say("BRPOP queue 0")
-	awaitBlocked(t, c, followers[0], 1)
+	awaitBlocked(t, c, followers[0])
 	for _, n := range c.Others(followers[0]) {
 		require.NoError(t, n.Pause())
 	}

@@ -27,9 +27,10 @@ func roles(t *testing.T, c *harness.Cluster, key string) (leader *harness.Node, 
 	return leader, c.Others(leader)
 }
 
-func awaitBlocked(t *testing.T, c *harness.Cluster, n *harness.Node, clients int64) {
+// awaitBlocked waits until one client of a node is blocked.
+func awaitBlocked(t *testing.T, c *harness.Cluster, n *harness.Node) {
 	require.NoError(t, c.Await(func() error {
-		if blocked, err := n.InfoInt("clients", "blocked_clients"); err != nil || blocked != clients {
+		if blocked, err := n.InfoInt("clients", "blocked_clients"); err != nil || blocked != 1 {
 			return fmt.Errorf("%d clients are blocked: %w", blocked, err)
 		}
 		return nil

@@ -71,7 +71,12 @@ func (a *Applier) applyEviction(r *codec.Reader) {
 		if r.Err() != nil || s.frozen(&Request{Slot: slot}) {
 			continue
 		}
-		if tx.DB = db; tx.Evict(key) && a.capturing {
+		// An entry whose fate the leader did not know may have taken the victim's TTL away.
+		tx.DB = db
+		if it, _ := tx.Get(key); volatile && it.ExpireAt == 0 {
+			continue
+		}
+		if tx.Evict(key) && a.capturing {
 			a.capture(s, slot, &Cmd{Spec: delCommand, Args: [][]byte{[]byte("del"), key}, DB: db}, 0, commands.MaxSteps)
 		}
 	}

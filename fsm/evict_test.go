@@ -107,6 +107,18 @@ func TestVolatilePoliciesFindEveryKeyWithATTLAndNoOther(t *testing.T) {
 	}
 }
 
+func TestAVolatilePolicySparesAVictimThatHasLostItsTTL(t *testing.T) {
+	c := newCache(t, keyspace.Policy{Rule: keyspace.Random, Volatile: true})
+	c.Do("SET", "kept", "v", "EX", "10")
+	c.Do("SET", "evicted", "v", "EX", "10")
+	victims := c.pick(2)
+	require.Len(t, victims, 2)
+	c.Do("PERSIST", "kept")
+	c.Apply(func(e *fsm.Entry) { e.AddEviction(&fsm.Eviction{Victims: victims, Volatile: true}) })
+	assert.Equal(t, ":1\r\n", c.Do("EXISTS", "kept"))
+	assert.Equal(t, ":0\r\n", c.Do("EXISTS", "evicted"))
+}
+
 func TestIdleTimeFollowsUses(t *testing.T) {
 	c := newCache(t, keyspace.Policy{Rule: keyspace.LeastRecent})
 	c.Do("SET", "k", "v")

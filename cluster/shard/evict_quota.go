@@ -23,24 +23,35 @@ type Memory interface {
 // quota returns how much data the shard may hold: what the tightest of its voters has room for.
 func (s *Shard) quota() int64 {
 	quota := s.localQuota()
-	if heard := s.peerQuota.Load(); heard != nil && heard.limit == s.cfg.Memory.Limit() {
+	if heard := s.peerQuota.Load(); heard != nil && heard.basis == s.quotaBasis() {
 		return min(quota, heard.bytes)
 	}
 	return quota
 }
 
-// A peerQuota is the least that the other voters have room for. CONFIG SET changes their limits
-// with this node's, so it is void from then until they can be taken to have heard of that.
-type peerQuota struct {
-	bytes, limit int64
-	voidUntil    time.Time
+// A quotaBasis is the settings that a quota follows from.
+type quotaBasis struct {
+	limit  int64
+	policy keyspace.Policy
 }
 
-// hearQuotas follows a round of Clocks that began under limit. It returns how soon the next is
+func (s *Shard) quotaBasis() quotaBasis {
+	return quotaBasis{s.cfg.Memory.Limit(), s.cfg.Memory.Eviction().Policy}
+}
+
+// A peerQuota is the least that the other voters have room for. CONFIG SET changes their basis
+// with this node's, so it is void from then until they can be taken to have heard of that.
+type peerQuota struct {
+	bytes     int64
+	basis     quotaBasis
+	voidUntil time.Time
+}
+
+// hearQuotas follows a round of Clocks that began under basis. It returns how soon the next is
 // due, which is sooner while another node's room may run out.
-func (s *Shard) hearQuotas(limit int64) time.Duration {
-	heard := peerQuota{bytes: s.Group.LeastRoom(), limit: limit}
-	if last := s.peerQuota.Load(); last != nil && last.limit != limit {
+func (s *Shard) hearQuotas(basis quotaBasis) time.Duration {
+	heard := peerQuota{bytes: s.Group.LeastRoom(), basis: basis}
+	if last := s.peerQuota.Load(); last != nil && last.basis != basis {
 		heard.voidUntil = time.Now().Add(steerInterval)
 	} else if last != nil {
 		heard.voidUntil = last.voidUntil

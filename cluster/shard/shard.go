@@ -141,14 +141,14 @@ func (s *Shard) followLeadership(ctx context.Context) {
 			s.cfg.Changed()
 		}
 		if leading {
-			limit := s.cfg.Memory.Limit()
+			basis := s.quotaBasis()
 			clocks, majority, err := s.Group.Clocks()
 			if err == nil && len(clocks) >= majority {
 				if term != s.term.Load() {
 					s.clock.resume(&s.lastEntry, clocks, time.Now())
 				}
 				s.clock.steer(clocks, majority, time.Now())
-				pause = s.hearQuotas(limit)
+				pause = s.hearQuotas(basis)
 				if served = term; s.term.Swap(term) != term {
 					s.cfg.Changed()
 				}

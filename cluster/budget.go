@@ -60,7 +60,8 @@ func (c *Cluster) tendBudget(ctx context.Context) {
 	var seen uint64
 	every(ctx, tendInterval, func() {
 		var data, largest int64
-		for _, s := range c.memory.Shards() {
+		shards := c.memory.Shards()
+		for _, s := range shards {
 			data, largest = data+s.Bytes()+s.StagedBytes(), max(largest, s.Bytes())
 		}
 		metrics.Read(samples)
@@ -70,7 +71,16 @@ func (c *Cluster) tendBudget(ctx context.Context) {
 			cost = min(slices.Min(recent), cost+cost/costRise)
 		}
 		seen = cycle
-		// Shards take snapshots in turn. Each lets go of slots as it saves them, so writes copy about half of it at most.
-		c.memory.cost.Store(cost + cost*largest/max(data, 1)/2)
+		c.memory.cost.Store(withSnapshot(cost, data, largest, len(shards)))
 	})
+}
+
+// withSnapshot adds to a cost its part in a snapshot. Shards take those in turn. Each lets go of
+// slots as it saves them, so writes copy about half of it at most. An import asks for the budget
+// beforehand, so a node with little data expects its shards to fill evenly.
+func withSnapshot(cost, data, largest int64, shards int) int64 {
+	if data <= smallBytes/2 {
+		data, largest = int64(max(shards, 1)), 1
+	}
+	return cost + cost*largest/data/2
 }

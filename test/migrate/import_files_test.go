@@ -96,6 +96,12 @@ func TestARefusedImportChangesNothing(t *testing.T) {
 	require.Equal(t, []string{"last", "value"}, textsOf(d.do("MGET", "key0", "key7")))
 }
 
+func TestAnImportMustFitThePartOfMaxMemoryThatIsForData(t *testing.T) {
+	d := startDestination(t, 1, "--maxmemory", "32mb", "--maxmemory-policy", "allkeys-lru")
+	d.do("SET", "mine", "1")
+	d.refuses("will not fit in memory", rdbOfStrings(t, 0, 200, strings.Repeat("x", 100_000)))
+}
+
 func TestAnInterruptedImportCanBeRunAgain(t *testing.T) {
 	const keys = 150_000
 	d, dump := startDestination(t, 1), rdbOfStrings(t, 0, keys, "value")

@@ -87,13 +87,13 @@ func (t *target) checkRoom(ctx context.Context, growth *[slots.Count]int64, wipi
 		if err != nil {
 			return err
 		}
-		limit, used := memory.number("maxmemory"), memory.number("used_memory_dataset")
+		limit, used := memory.number("maxmemory_dataset"), memory.number("used_memory_dataset")
 		if wiping {
 			used = 0
 		}
 		if limit > 0 && used+needs[n.Addr] > limit {
-			return fmt.Errorf("the data will not fit in memory: node %s would need about %s more, and uses %s of its maxmemory of %s",
-				n.Addr, size(needs[n.Addr]), size(used), size(limit))
+			return fmt.Errorf("the data will not fit in memory: node %s would need about %s more, and uses %s of the %s that its maxmemory of %s leaves for data",
+				n.Addr, size(needs[n.Addr]), size(used), size(limit), size(memory.number("maxmemory")))
 		}
 	}
 	return nil

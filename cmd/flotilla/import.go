@@ -45,7 +45,7 @@ func importCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	c.to.register(flags)
-	flags.BoolVar(&c.Replace, "replace", false, "overwrite keys and function libraries that exist")
+	flags.BoolVar(&c.Replace, "replace", false, "overwrite keys and function libraries that exist; with --follow, delete ALL keys after an unfinished --follow")
 	flags.BoolVar(&c.Settings, "settings", false, "also restore the settings in a Flotilla backup")
 	flags.BoolVar(&c.Users, "users", false, "also restore the users in a Flotilla backup")
 	c.from.registerSource(flags)

@@ -157,6 +157,20 @@ func TestAKilledMigrationStartsAgainAndSaysWhenTheSourceIsStillInUse(t *testing.
 	require.Equal(t, source.do("PEXPIRETIME", "lease").Int(), d.do("PEXPIRETIME", "lease").Int())
 }
 
+func TestFollowingSparesKeysThatAreWrittenWhileTheSnapshotArrives(t *testing.T) {
+	source, d := startRedisSession(t, oracle.Redis74), startDestination(t, 1)
+	source.run("SET theirs 1\nCONFIG SET repl-diskless-sync yes repl-diskless-sync-delay 1000")
+	log := filepath.Join(t.TempDir(), "log")
+	process, err := harness.Spawn(log, d.importArgs("--follow", "--from", "redis://"+source.addr)...)
+	require.NoError(t, err)
+	t.Cleanup(process.Kill)
+	source.awaitInfo("replication", "connected_slaves:1")
+	d.do("SET", "mine", "1")
+	source.do("CONFIG", "SET", "repl-diskless-sync-delay", "0")
+	migration{d, process, log}.awaitOutput("must be empty")
+	require.Equal(t, []string{"mine"}, textsOf(d.do("KEYS", "*")))
+}
+
 // A steadyWriter keeps making changes that are not safe to repeat.
 type steadyWriter struct {
 	t      *testing.T

@@ -96,6 +96,9 @@ func (im *Import) Follow(ctx context.Context, from Endpoint) (Summary, error) {
 		survey.wiping = true
 		err = survey.run(work, snapshotsOf(links))
 	}
+	if err == nil { // The snapshots may have taken hours.
+		err = im.checkFollowable(work)
+	}
 	if !detach() {
 		err = context.Cause(ctx)
 	}
@@ -114,7 +117,7 @@ func (im *Import) Follow(ctx context.Context, from Endpoint) (Summary, error) {
 
 // checkFollowable refuses a cluster with keys of its own, as a copy would delete them.
 func (im *Import) checkFollowable(ctx context.Context) error {
-	if empty, err := im.target.empty(ctx); empty || err != nil {
+	if empty, err := im.target.surelyEmpty(ctx); empty || err != nil {
 		return err
 	}
 	p := im.target.pipeline()

@@ -67,7 +67,33 @@ func (t *target) empty(ctx context.Context) (bool, error) {
 	return !slices.ContainsFunc(t.status.Shards, func(s api.Shard) bool { return s.Leader == "" }), nil
 }
 
-// checkRoom refuses growth, in bytes for each slot, that would take a node past its maxmemory.
+// surelyEmpty is empty for a caller that would delete keys. It brings the status up to date, and
+// asks again until no shard has been between leaders meanwhile.
+func (t *target) surelyEmpty(ctx context.Context) (bool, error) {
+	for started := time.Now(); time.Since(started) < patience; {
+		empty, failure := t.empty(ctx)
+		if failure != nil && !passing(failure) {
+			return false, failure
+		}
+		before := t.status.Shards
+		reply, err := t.do(ctx, "FLOTILLA", "STATUS")
+		if err == nil {
+			t.status = api.Status{}
+			err = json.Unmarshal(reply.Text, &t.status)
+		}
+		steady := slices.EqualFunc(before, t.status.Shards, func(a, b api.Shard) bool { return a.Leader != "" && a.Leader == b.Leader })
+		if err != nil || (failure == nil && steady) {
+			return empty, err
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return false, err
+		}
+	}
+	return false, fmt.Errorf("some shard of the cluster has had no steady leader for %v", patience)
+}
+
+// checkRoom refuses growth, in bytes for each slot, that would take a node past the part of its
+// maxmemory that is for data.
 func (t *target) checkRoom(ctx context.Context, growth *[slots.Count]int64, wiping bool) error {
 	needs := map[string]int64{}
 	for _, shard := range t.status.Shards {

@@ -1,14 +1,20 @@
 package commands_test
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/fsmtest"
+	"github.com/flotilla-kv/flotilla/fsm/value"
+	"github.com/flotilla-kv/flotilla/persistence/rdb"
 )
 
 const (
@@ -51,6 +57,30 @@ func TestOneCommandMayOverdrawTheBudgetButNoSecond(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(reply, "-ERR"), line)
 		assert.True(t, strings.HasSuffix(reply, budgetRefusal+":1\r\n"), line)
 	}
+}
+
+func TestRestorePaysForPendingEntriesThatNoConsumerOwns(t *testing.T) {
+	groups := make([]rdb.GroupSource, 100)
+	for i := range groups {
+		groups[i] = rdb.GroupSource{
+			Name:      fmt.Sprint(i),
+			Pending:   rdb.Counted[rdb.Delivery]{Len: 1, All: slices.Values([]rdb.Delivery{{ID: rdb.StreamID{Ms: 1}}})},
+			Consumers: rdb.Counted[rdb.ConsumerSource]{All: slices.Values([]rdb.ConsumerSource{})},
+		}
+	}
+	var payload bytes.Buffer
+	require.NoError(t, rdb.WritePayload(&payload, func(w *rdb.Writer) {
+		w.Stream(&rdb.StreamSource{
+			Entries: func(func(rdb.StreamID, [][]byte) bool) {},
+			Groups:  rdb.Counted[rdb.GroupSource]{Len: len(groups), All: slices.Values(groups)},
+		})
+	}))
+	s := fsmtest.New(t)
+	request, err := s.Request(fsmtest.Args("RESTORE", "k", "0", payload.String()))
+	require.NoError(t, err)
+	outcome := s.Apply(func(e *fsm.Entry) { e.AddRequest(request) })
+	assert.Equal(t, "-ERR Bad data format\r\n", string(outcome.Results[0].Reply))
+	assert.Greater(t, outcome.Steps, len(groups)*value.MaxConsumerNameBytes)
 }
 
 func TestListOverfilledByLsetKeepsItsElementsInSmallChunks(t *testing.T) {

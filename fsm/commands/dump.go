@@ -164,10 +164,11 @@ func addPart(c *Ctx, v value.Value, p *rdb.Part) error {
 	if err := c.Charge(steps+printSteps*len(p.Pairs)+p.Bytes(), 1); err != nil {
 		return err
 	}
-	if p.Kind != rdb.Chunk {
+	if p.Kind != rdb.Chunk && p.Kind != rdb.Pending {
 		return dump.Add(v, p, c.Config)
 	}
 	// A Bloom filter's first chunk sets its size, but allocates no more than is written to it.
+	// A group's first pending entry brings a stand-in for its consumer, which is far larger than the part.
 	before := v.Size()
 	if err := dump.Add(v, p, c.Config); err != nil {
 		return err

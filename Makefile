@@ -24,8 +24,9 @@ test:
 	go test -p 1 ./...
 
 # Compares Flotilla with real Redis, and drives it with Redis's own programs.
+REDIS_TESTS = $(shell grep -rl --include='*_test.go' '^//go:build redis' ./[a-z]*)
 test-redis: $(REDIS)
-	go test -p 1 -tags redis $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build redis' ./[a-z]*)))
+	go test -p 1 -tags redis $(sort $(dir $(REDIS_TESTS))) -run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(REDIS_TESTS) | paste -sd '|'))\$$"
 	go test -tags redis ./test/compat -run 'Differential/all' -commands 1000000
 
 # Drives the page in Chromium, and has promtool check the metrics. Installing Chromium needs root.

@@ -109,9 +109,6 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	if err := c.findCluster(ctx); err != nil {
 		return nil, err
 	}
-	if err := c.checkNotRemoved(c.state.Load()); err != nil {
-		return nil, err
-	}
 	c.logOverridden()
 	if err := c.open(); err != nil {
 		c.Close()

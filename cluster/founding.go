@@ -80,7 +80,7 @@ func (c *Cluster) findCluster(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("data folder %s: %w", c.cfg.Folder.Path(), err)
 		}
-		if err := c.setState(state); err != nil {
+		if err := cmp.Or(c.checkNotRemoved(state), c.setState(state)); err != nil {
 			return err
 		}
 	} else if err := c.setUsers(control.Found("", 0, []control.Node{{Given: c.cfg.Given}}, 1, 1).Users); err != nil {
@@ -99,7 +99,7 @@ func (c *Cluster) findCluster(ctx context.Context) error {
 	for ticks := time.Tick(greetInterval); ; {
 		state, waiting := c.tryToEnter(ctx, time.Since(started))
 		if state != nil {
-			return c.adopt(state)
+			return cmp.Or(c.adopt(state), c.checkNotRemoved(state))
 		}
 		if time.Since(started) > quietWait && waiting.Error() != logged {
 			logged = waiting.Error()

@@ -12,8 +12,8 @@ import (
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
-// A follower tells the leader of the keys that it has read once it has maxUnsentUses of them, or
-// after usesDelay.
+// A follower tells the leader of the keys that it has read once it has maxUnsentUses of them, before
+// its next writes, or after usesDelay.
 const (
 	maxUnsentUses = 512
 	usesDelay     = 20 * time.Millisecond

@@ -129,6 +129,7 @@ func (f *Forwarder) sendNext() bool {
 		requests = append(requests, b.unanswered()...)
 	}
 	fsm.EncodeRequests(&frame, requests)
+	f.sendUses() // The writes may evict, and must not take the keys that were just read.
 	f.line.Send(frame)
 	return true
 }

@@ -51,7 +51,12 @@ func TestMetricsCountWhatTheClusterDoes(t *testing.T) {
 	require.NoError(t, err)
 	follower := c.Others(leader)[0]
 	follower.Kill()
-	fill(t, c, keys)
+	writer := c.Client() // The follower may have led another shard, and this client waits for that.
+	defer writer.Close()
+	for range 10 {
+		_, err = writer.Do("SET", "key:0", "v")
+		require.NoError(t, err)
+	}
 	sums, lag := scrape(t, c.Others(follower)...), 0.0
 	for shard := range 3 {
 		lag += sums[fmt.Sprintf(`flotilla_replication_lag_entries{group="%d"}`, shard)]

@@ -10,6 +10,9 @@ const (
 	// part in slowdown.
 	aheadTolerance = 5 * time.Millisecond
 	slowdown       = 64
+	// A new leader waits up to doubtPatience for another clock, if one is doubtTolerance ahead.
+	doubtTolerance = 250 * time.Millisecond
+	doubtPatience  = time.Second
 )
 
 // A clock gives a leader the time for its entries. That time never goes back. It advances
@@ -46,6 +49,12 @@ func (c *clock) reset(logMillis int64, now time.Time) {
 func (c *clock) resume(lastEntry *clock, clocks []int64, now time.Time) {
 	last := lastEntry.setting.Load()
 	c.setting.Store(&clockSetting{nanos: max(last.nanos, min(last.read(now), clocks[len(clocks)-1])), at: now})
+}
+
+// inDoubt reports whether one more clock could make log time jump, and so cut short the TTLs that
+// were set before it. Of a bare majority that disagrees, nobody can tell which clock is wrong.
+func (c *clock) inDoubt(clocks []int64, majority int, now time.Time) bool {
+	return len(clocks) == majority && clocks[len(clocks)-1] > c.setting.Load().read(now)+int64(doubtTolerance)
 }
 
 // steer takes the voters' wall clocks, in ascending order, of which there are at least majority.

@@ -82,3 +82,17 @@ func TestLogTimeAlwaysAdvances(t *testing.T) {
 		require.GreaterOrEqual(t, time.Duration(b.nanos()-before), time.Millisecond-time.Millisecond/slowdown)
 	}
 }
+
+func TestABareMajorityThatDisagreesLeavesTimeInDoubt(t *testing.T) {
+	now := time.Now()
+	right, slow := now.UnixNano(), now.Add(-5*time.Second).UnixNano()
+	inDoubt := func(clocks ...int64) bool {
+		var c clock
+		c.reset(now.Add(-time.Minute).UnixMilli(), now)
+		c.steer(clocks, 2, now)
+		return c.inDoubt(clocks, 2, now)
+	}
+	require.True(t, inDoubt(slow, right))
+	require.False(t, inDoubt(right, right+int64(time.Millisecond)))
+	require.False(t, inDoubt(slow, right, right))
+}

@@ -132,9 +132,14 @@ func (s *Shard) Ready() bool {
 // steers it while that lasts. It also reports each such term's end.
 func (s *Shard) followLeadership(ctx context.Context) {
 	var served uint64 // The term in which this replica has been ready, until its end is reported.
+	var won uint64    // The last term that it has won, and when.
+	var wonAt time.Time
 	for {
 		changed, pause := s.Group.Changed.Next(), steerInterval
 		term, leading := s.Group.Leading()
+		if leading && term != won {
+			won, wonAt = term, time.Now()
+		}
 		if served != 0 && (!leading || term != served) { // No signal tells of an end between two waits.
 			served = 0
 			s.cfg.Listener.Lost(s.Owned())
@@ -142,12 +147,7 @@ func (s *Shard) followLeadership(ctx context.Context) {
 		}
 		if leading {
 			basis := s.quotaBasis()
-			clocks, majority, err := s.Group.Clocks()
-			if err == nil && len(clocks) >= majority {
-				if term != s.term.Load() {
-					s.clock.resume(&s.lastEntry, clocks, time.Now())
-				}
-				s.clock.steer(clocks, majority, time.Now())
+			if s.setClock(term, wonAt) {
 				pause = s.hearQuotas(basis)
 				if served = term; s.term.Swap(term) != term {
 					s.cfg.Changed()
@@ -165,6 +165,20 @@ func (s *Shard) followLeadership(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// setClock steers the clock by those of the voters, and reports whether it is fit to serve by.
+func (s *Shard) setClock(term uint64, wonAt time.Time) bool {
+	clocks, majority, err := s.Group.Clocks()
+	if err != nil || len(clocks) < majority {
+		return false
+	}
+	now, starting := time.Now(), term != s.term.Load()
+	if starting {
+		s.clock.resume(&s.lastEntry, clocks, now)
+	}
+	s.clock.steer(clocks, majority, now)
+	return !starting || now.Sub(wonAt) > doubtPatience || !s.clock.inDoubt(clocks, majority, now)
 }
 
 // Writes reports whether a batch should go to Submit rather than Read. It should not if all its

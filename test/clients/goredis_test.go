@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -93,9 +94,7 @@ func (g goRedis) scan() (keys []string, err error) {
 		mu.Lock()
 		defer mu.Unlock()
 		it := node.Scan(ctx, 0, "", 0).Iterator()
-		for it.Next(ctx) {
-			keys = append(keys, it.Val())
-		}
+		keys = slices.AppendSeq(keys, it.Vals(ctx))
 		return it.Err()
 	}
 	switch c := g.client.(type) {

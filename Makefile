@@ -19,9 +19,10 @@ build:
 run: build
 	bin/flotilla dev
 
-# Needs only Go. Packages run one at a time, as several of them time a cluster's failover.
+# Needs only Go. Few packages run at a time, as several of them start clusters whose elections a
+# busy machine would disturb.
 test:
-	go test -p 1 ./...
+	go test -p 2 ./...
 
 # Compares Flotilla with real Redis, and drives it with Redis's own programs.
 REDIS_TESTS = $(shell grep -rl --include='*_test.go' '^//go:build redis' ./[a-z]*)

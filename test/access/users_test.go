@@ -117,6 +117,7 @@ func TestARestartedNodeKnowsTheLatestPassword(t *testing.T) {
 	admin, n := as(t, c.Nodes[0].Addr), c.Nodes[2]
 	for _, password := range []string{"first", secret} {
 		n.Kill()
+		awaitControlLeaderBut(t, admin, n)
 		admin.Expect("CONFIG SET requirepass "+password, "OK")
 		require.NoError(t, n.Start())
 		awaitServing(t, n).Expect("PING", noAuth, "AUTH "+password, "OK")

@@ -22,9 +22,10 @@ type Mutant struct {
 // All lists the mutants.
 var All = []Mutant{
 	{
-		Name: "no-fsync", Faults: "power-cut-all", File: "persistence/disk.go",
-		Old: "func (f segmentFile) WriteAt(",
-		New: "func (segmentFile) Sync() error { return nil }\n\nfunc (f segmentFile) WriteAt(",
+		// A sync that only did nothing would be noticed as damage, and no client would be served.
+		Name: "no-fsync", Faults: "power-cut-all", File: "node/settings/settings.go",
+		Old: "changed.Fsync = FsyncAlways",
+		New: "changed.Fsync = FsyncNever",
 	},
 	{
 		// The leader answers from a copy of its state, and only then proposes the entry.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 )
 
 const memoryNote = `Resident memory (VmRSS) of fresh servers, just after loading; "peak" is the most at any time (VmHWM).
@@ -20,12 +20,7 @@ type cargo struct {
 }
 
 func (o options) cargoes() []cargo {
-	all := []cargo{{name: "empty"}}
-	for _, bytes := range []int{16, 64} {
-		keys := o.scaled(2_000_000)
-		fill := load.Fill{Once: load.Parse("SET <key>", value(bytes))}
-		all = append(all, cargo{name: fmt.Sprintf("string: %d of %d B", keys, bytes), keys: keys, fill: fill})
-	}
+	all := []cargo{{name: "empty"}, o.stringCargo(16), o.stringCargo(64)}
 	big := kinds(o.scaled(bigMembers))
 	for i, k := range kinds(smallMembers) {
 		if k.name == "hyperloglog" {
@@ -35,6 +30,11 @@ func (o options) cargoes() []cargo {
 		all = append(all, k.cargo("small", o.scaled(k.smallKeys)), big[i].cargo("big", big[i].bigKeys))
 	}
 	return slices.DeleteFunc(all, func(c cargo) bool { return !o.wants(c.name) })
+}
+
+func (o options) stringCargo(bytes int) cargo {
+	keys := o.scaled(2_000_000)
+	return cargo{name: fmt.Sprintf("string: %d of %d B", keys, bytes), keys: keys, fill: load.Fill{Once: load.Parse("SET <key>", value(bytes))}}
 }
 
 func (k kind) cargo(size string, keys int) cargo {
@@ -49,20 +49,27 @@ func memorySuite(o options) error {
 	}
 	t := newTable(memoryNote, "Memory, MiB", "Flotilla", "Redis", "ratio", "Flotilla peak", "Redis peak")
 	for _, c := range cargoes {
-		startOurs, startTheirs := o.sides(startStandaloneRedis)
-		if c.flotillaOnly {
-			startTheirs = absent
-		}
-		var ours, theirs footprint
-		if err := startOurs.with(o, c.weighInto(&ours)); err != nil {
-			return fmt.Errorf("%s: Flotilla: %w", c.name, err)
-		}
-		if err := startTheirs.with(o, c.weighInto(&theirs)); err != nil {
-			return fmt.Errorf("%s: Redis: %w", c.name, err)
+		ours, theirs, err := o.weigh(c)
+		if err != nil {
+			return err
 		}
 		t.print(c.name, whole(ours.now), whole(theirs.now), fraction(ratio(ours.now, theirs.now)), whole(ours.peak), whole(theirs.peak))
 	}
 	return nil
+}
+
+func (o options) weigh(c cargo) (ours, theirs footprint, err error) {
+	startOurs, startTheirs := o.sides(startStandaloneRedis)
+	if c.flotillaOnly {
+		startTheirs = absent
+	}
+	if err := startOurs.with(o, c.weighInto(&ours)); err != nil {
+		return ours, theirs, fmt.Errorf("%s: Flotilla: %w", c.name, err)
+	}
+	if err := startTheirs.with(o, c.weighInto(&theirs)); err != nil {
+		return ours, theirs, fmt.Errorf("%s: Redis: %w", c.name, err)
+	}
+	return ours, theirs, nil
 }
 
 // weighInto keeps the larger of two readings: at the last reply, and once the followers have

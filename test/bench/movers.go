@@ -30,43 +30,42 @@ type mover func(count int) error
 
 func firstSlots(count int) slots.Ranges { return slots.Ranges{{0, uint16(count - 1)}} }
 
-func flotillaMover(addr string) mover {
-	return func(count int) error {
-		ctx, cancel := context.WithTimeout(context.Background(), movePatience)
-		defer cancel()
-		admin := client.NewAdmin(addr)
-		defer admin.Close()
-		status, err := admin.Status(ctx)
+// moveFirstSlots has Flotilla give the first count slots to the shard that owns another.
+func moveFirstSlots(addr string, count int, beside uint16) error {
+	ctx, cancel := context.WithTimeout(context.Background(), movePatience)
+	defer cancel()
+	admin := client.NewAdmin(addr)
+	defer admin.Close()
+	status, err := admin.Status(ctx)
+	if err != nil {
+		return err
+	}
+	for _, shard := range status.Shards {
+		if !shard.Slots.Set().Has(beside) {
+			continue
+		}
+		plan, err := admin.Reshard(ctx, api.Reshard{Slots: firstSlots(count), To: &shard.ID}, client.Apply)
 		if err != nil {
 			return err
 		}
-		for _, shard := range status.Shards {
-			if !shard.Slots.Set().Has(lastSlot) {
-				continue
-			}
-			plan, err := admin.Reshard(ctx, api.Reshard{Slots: firstSlots(count), To: &shard.ID}, client.Apply)
-			if err != nil {
-				return err
-			}
-			job, err := admin.WaitJob(ctx, plan.Job, nil)
-			if err == nil && job.SlotsMoved != count {
-				err = fmt.Errorf("the job moved %d slots rather than %d", job.SlotsMoved, count)
-			}
-			return err
+		job, err := admin.WaitJob(ctx, plan.Job, nil)
+		if err == nil && job.SlotsMoved != count {
+			err = fmt.Errorf("the job moved %d slots rather than %d", job.SlotsMoved, count)
 		}
-		return errors.New("no shard has the last slot")
+		return err
 	}
+	return fmt.Errorf("no shard has slot %d", beside)
 }
 
 // move is the cluster's mover.
-func (c redisCluster) move(count int) error {
+func (c *redisCluster) move(count int) error {
 	ctx := context.Background()
-	from, to := c[0].client.ClusterMyID(ctx), c[redisMasters-1].client.ClusterMyID(ctx)
+	from, to := c.nodes[0].client.ClusterMyID(ctx), c.nodes[c.masters-1].client.ClusterMyID(ctx)
 	program, err := oracle.Redis88.Program("redis-cli")
 	if err := errors.Join(err, from.Err(), to.Err()); err != nil {
 		return err
 	}
-	cmd := exec.Command(program, "--cluster", "reshard", c[0].Addr, "--cluster-yes",
+	cmd := exec.Command(program, "--cluster", "reshard", c.nodes[0].Addr, "--cluster-yes",
 		"--cluster-from", from.Val(), "--cluster-to", to.Val(),
 		"--cluster-slots", strconv.Itoa(count), "--cluster-pipeline", strconv.Itoa(migratePipeline))
 	var output bytes.Buffer

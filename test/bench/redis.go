@@ -1,26 +1,37 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/slots"
-	"github.com/flotilla-kv/flotilla/test/bench/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
 	"github.com/flotilla-kv/flotilla/test/oracle"
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
-const (
-	redisMasters = 3
-	redisNodes   = 3 * redisMasters
-)
+// A redisLayout describes a Redis Cluster in which each master has two replicas.
+type redisLayout struct {
+	masters int
+	// tls is for clients, which show a certificate, and between the nodes.
+	tls bool
+	// wrapper is a command that runs each server.
+	wrapper []string
+}
+
+const redisCopies = 3
+
+var usualRedis = redisLayout{masters: usualShards}
 
 var redisClusterArgs = []string{
 	"--cluster-enabled", "yes", "--appendonly", "yes", "--appendfsync", "always",
@@ -37,97 +48,151 @@ func startStandaloneRedis(dir string) (*target, error) {
 		return nil, err
 	}
 	stop := func() error { server.Stop(); return nil }
-	return &target{masters: load.Standalone(server.Addr), pids: []int{server.Pid}, caughtUp: nothing, stop: stop}, nil
+	return &target{masters: alone(server.Addr), pids: []int{server.Pid}, caughtUp: nothing, stop: stop}, nil
 }
 
 type redisNode struct {
 	*oracle.Server
 	client *redis.Client
+	public string // Where the load and the other nodes call it.
 }
 
-// A redisCluster lists its masters first. Node i holds the slots of master i%redisMasters.
-type redisCluster []redisNode
+type redisCluster struct {
+	redisLayout
+	dir string
+	// nodes lists the masters first. Node i holds the slots of master i%masters.
+	nodes     []redisNode
+	authority *harness.Authority
+	releases  []func()
+}
 
-func startRedisCluster(dir string) (*target, error) {
-	var c redisCluster
-	var pids []int
-	for i := range redisNodes {
-		server, err := oracle.Launch(oracle.Redis88, filepath.Join(dir, strconv.Itoa(i)), redisClusterArgs...)
+func (l redisLayout) start(dir string) (*target, error) {
+	c, err := l.launch(dir)
+	if err != nil {
+		return nil, err
+	}
+	return c.target()
+}
+
+// launch returns a cluster that is whole.
+func (l redisLayout) launch(dir string) (c *redisCluster, err error) {
+	c = &redisCluster{redisLayout: l, dir: dir}
+	if l.tls {
+		if c.authority, err = harness.NewAuthority(filepath.Join(dir, "certificates")); err != nil {
+			return nil, err
+		}
+	}
+	for i := range redisCopies * l.masters {
+		n, err := c.launchNode(i)
 		if err != nil {
 			return nil, errors.Join(err, c.stop())
 		}
-		c = append(c, redisNode{server, redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: harness.Patience})})
-		pids = append(pids, server.Pid)
+		c.nodes = append(c.nodes, n)
 	}
 	if err := c.form(context.Background()); err != nil {
 		return nil, errors.Join(fmt.Errorf("forming Redis Cluster: %w", err), c.stop())
 	}
-	masters, err := load.Discover(c[0].Addr)
-	if err != nil {
-		return nil, errors.Join(err, c.stop())
-	}
-	return &target{masters: masters, pids: pids, caughtUp: c.awaitCaughtUp, stop: c.stop, move: c.move}, nil
+	return c, nil
 }
 
-func (c redisCluster) stop() (err error) {
-	for _, n := range c {
+func (c *redisCluster) launchNode(i int) (n redisNode, err error) {
+	args := redisClusterArgs
+	if c.tls {
+		ports, err := harness.ReservePorts(1)
+		if err != nil {
+			return n, err
+		}
+		n.public = ports.Addr(0)
+		c.releases = append(c.releases, ports.Release, wire.Guard(client.Endpoint{Addr: n.public, TLS: c.authority.ClientConfig()}))
+		certificate, err := c.authority.Issue(strconv.Itoa(i), "127.0.0.1")
+		if err != nil {
+			return n, err
+		}
+		args = slices.Concat(args, []string{
+			"--tls-port", strconv.Itoa(ports.First), "--tls-cluster", "yes", "--tls-replication", "yes",
+			"--tls-cert-file", certificate.CertFile, "--tls-key-file", certificate.KeyFile, "--tls-ca-cert-file", c.authority.CertFile,
+		})
+	}
+	if n.Server, err = oracle.LaunchUnder(c.wrapper, oracle.Redis88, filepath.Join(c.dir, strconv.Itoa(i)), args...); err != nil {
+		return n, err
+	}
+	n.client, n.public = redis.NewClient(&redis.Options{Addr: n.Addr, ReadTimeout: harness.Patience}), cmp.Or(n.public, n.Addr)
+	return n, nil
+}
+
+func (c *redisCluster) target() (*target, error) {
+	t := &target{caughtUp: c.awaitCaughtUp, stop: c.stop, move: c.move}
+	for _, n := range c.nodes {
+		t.addrs, t.pids = append(t.addrs, n.public), append(t.pids, n.Pid)
+	}
+	if err := t.discover(); err != nil {
+		return nil, errors.Join(err, c.stop())
+	}
+	return t, nil
+}
+
+func (c *redisCluster) stop() (err error) {
+	for _, n := range c.nodes {
 		err = errors.Join(err, n.client.Close())
 		n.Stop()
+	}
+	for _, release := range c.releases {
+		release()
 	}
 	return err
 }
 
-func (c redisCluster) form(ctx context.Context) error {
-	for i, span := range slots.Split(redisMasters) {
-		if err := c[i].client.ClusterAddSlotsRange(ctx, int(span[0]), int(span[1])).Err(); err != nil {
+func (c *redisCluster) form(ctx context.Context) error {
+	for i, span := range slots.Split(c.masters) {
+		if err := c.nodes[i].client.ClusterAddSlotsRange(ctx, int(span[0]), int(span[1])).Err(); err != nil {
 			return err
 		}
 	}
-	for i, n := range c {
-		for _, earlier := range c[:i] {
-			host, port, _ := net.SplitHostPort(earlier.Addr)
+	for i, n := range c.nodes {
+		for _, earlier := range c.nodes[:i] {
+			host, port, _ := net.SplitHostPort(earlier.public)
 			if err := n.client.ClusterMeet(ctx, host, port).Err(); err != nil {
 				return err
 			}
 		}
 	}
-	for i := redisMasters; i < len(c); i++ {
-		master, err := c[i%redisMasters].client.ClusterMyID(ctx).Result()
+	for i := c.masters; i < len(c.nodes); i++ {
+		master, err := c.nodes[i%c.masters].client.ClusterMyID(ctx).Result()
 		if err != nil {
 			return err
 		}
 		// It is refused until the two have met.
-		if err := harness.Await(func() error { return c[i].client.ClusterReplicate(ctx, master).Err() }); err != nil {
+		if err := harness.Await(func() error { return c.nodes[i].client.ClusterReplicate(ctx, master).Err() }); err != nil {
 			return err
 		}
 	}
 	return c.awaitCaughtUp()
 }
 
-// awaitCaughtUp waits until the cluster is whole, each replica is at its master's offset, and
+func (c *redisCluster) awaitCaughtUp() error { return harness.Await(c.caughtUp) }
+
+// caughtUp fails unless the cluster is whole, each replica is at its master's offset, and
 // no node is rewriting its AOF.
-func (c redisCluster) awaitCaughtUp() error {
-	return harness.Await(func() error {
-		var offsets [redisMasters]string
-		for i, n := range c {
-			info, err := n.info(context.Background())
-			if err != nil {
-				return err
-			}
-			want := map[string]string{"cluster_state": "ok", "aof_rewrite_in_progress": "0", "aof_rewrite_scheduled": "0"}
-			if i < redisMasters {
-				offsets[i], want["role"] = info["master_repl_offset"], "master"
-			} else {
-				want["master_link_status"], want["master_repl_offset"] = "up", offsets[i%redisMasters]
-			}
-			for field, value := range want {
-				if info[field] != value {
-					return fmt.Errorf("the Redis at %s has %s:%s rather than %s", n.Addr, field, info[field], value)
-				}
+func (c *redisCluster) caughtUp() error {
+	offsets := make([]string, c.masters)
+	for i, n := range c.nodes {
+		info, err := n.info(context.Background())
+		if err != nil {
+			return err
+		}
+		want := map[string]string{"cluster_state": "ok", "aof_rewrite_in_progress": "0", "aof_rewrite_scheduled": "0"}
+		if i < c.masters {
+			offsets[i], want["role"] = info["master_repl_offset"], "master"
+		} else {
+			want["master_link_status"], want["master_repl_offset"] = "up", offsets[i%c.masters]
+		}
+		for field, value := range want {
+			if info[field] != value {
+				return fmt.Errorf("the Redis at %s has %s:%s rather than %s", n.Addr, field, info[field], value)
 			}
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func (n redisNode) info(ctx context.Context) (map[string]string, error) {

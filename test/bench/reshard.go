@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/slots"
-	"github.com/flotilla-kv/flotilla/test/bench/load"
 	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
@@ -76,7 +76,7 @@ func reshardSuite(o options) error {
 	}
 	t := newTable(fmt.Sprintf(reshardNote, migratePipeline, reshardClients), "Reshard", "Flotilla s", "Redis s", "speedup",
 		"Flotilla waits", "Flotilla still", "   Redis waits", "   Redis still")
-	startOurs, startTheirs := o.sides(startRedisCluster)
+	startOurs, startTheirs := o.sides(o.theirs)
 	for _, m := range moves {
 		var ours, theirs moveResult
 		if err := startOurs.with(o, m.measureInto(&ours)); err != nil {
@@ -120,14 +120,14 @@ func (m move) measureInto(r *moveResult) func(*target) error {
 		if err := t.settle(); err != nil {
 			return fmt.Errorf("after the move: %w", err)
 		}
-		masters, err := load.Discover(t.masters[0].Addr)
-		if err != nil {
+		before := t.masters
+		if err := t.discover(); err != nil {
 			return err
 		}
-		if err := m.verify(t.masters, masters); err != nil {
+		if err := m.verify(before, t.masters); err != nil {
 			return fmt.Errorf("after the move: %w", err)
 		}
-		r.still, err = clients.Follow(masters, m.keys(within(masters, m.slots)), func() error { time.Sleep(r.took); return nil })
+		r.still, err = clients.Follow(t.masters, m.keys(within(t.masters, m.slots)), func() error { time.Sleep(r.took); return nil })
 		return err
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
 	"github.com/flotilla-kv/flotilla/test/oracle"
 )
@@ -54,7 +54,7 @@ func restartSuite(o options) (err error) {
 }
 
 func fillForRestart(addr string, keys int) error {
-	return load.Spread(load.Standalone(addr), "key:", keys).Fill(load.Fill{Once: load.Parse("SET <key> " + strings.Repeat("v", 64))}, 0)
+	return load.Spread(alone(addr), "key:", keys).Fill(load.Fill{Once: load.Parse("SET <key> " + strings.Repeat("v", 64))}, 0)
 }
 
 func patientClient(addr string) *redis.Client {

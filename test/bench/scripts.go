@@ -14,7 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
 )
 
@@ -109,18 +109,16 @@ func scriptsSuite(o options) error {
 func (o options) raceBullMQ() (out outcome, err error) {
 	err = o.withBoth(func(ours, theirs *target) error {
 		targets := []*target{flotilla: ours, plainRedis: theirs}
-		rounds := make([][]load.Result, len(targets))
 		for range o.rounds {
 			for i, t := range targets {
 				result, err := o.runBullMQ(t)
 				if err != nil {
 					return err
 				}
-				rounds[i] = append(rounds[i], result)
+				out[i].add(result)
 			}
 		}
-		out[flotilla], out[plainRedis] = median(rounds[flotilla]), median(rounds[plainRedis])
-		return nil
+		return o.record(out.rates(bullRow, plainRedis))
 	})
 	return out, err
 }

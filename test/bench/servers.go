@@ -1,20 +1,25 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
+	"github.com/flotilla-kv/flotilla/test/wire"
 )
 
 // A target is the servers of one side of the comparison.
 type target struct {
 	masters []load.Master
 	pids    []int
-	urls    []string // Of the HTTP ports.
+	addrs   []string         // They go with pids.
+	cluster *harness.Cluster // Nil unless it is a Flotilla that was started here.
+	urls    []string         // Of the HTTP ports.
 	// caughtUp waits until every copy has every write.
 	caughtUp func() error
 	stop     func() error
@@ -29,6 +34,17 @@ func (t *target) settle() error {
 	}
 	return awaitIdle(t.pids)
 }
+
+// discover learns the masters from the first server.
+func (t *target) discover() (err error) {
+	t.masters, err = load.Discover(context.Background(), wire.EndpointAt(t.addrs[0]))
+	return err
+}
+
+func (t *target) pidAt(addr string) int { return t.pids[slices.Index(t.addrs, addr)] }
+
+// alone returns the one master of a server that is not in a cluster.
+func alone(addr string) []load.Master { return load.Standalone(wire.EndpointAt(addr)) }
 
 // A starter starts servers that keep their files in dir.
 type starter func(dir string) (*target, error)
@@ -60,7 +76,13 @@ func startFlotilla(dir string, cfg harness.Config) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &target{pids: pidsOf(cluster), caughtUp: cluster.WaitSettled, move: flotillaMover(cluster.Nodes[0].Addr)}
+	return flotillaTarget(cluster)
+}
+
+// flotillaTarget takes over a settled cluster.
+func flotillaTarget(cluster *harness.Cluster) (*target, error) {
+	t := &target{cluster: cluster, addrs: cluster.Addrs(), pids: pidsOf(cluster), caughtUp: cluster.WaitSettled}
+	t.move = func(count int) error { return moveFirstSlots(t.addrs[0], count, lastSlot) }
 	t.stop = func() error {
 		if err := cluster.Close(); err != nil {
 			return fmt.Errorf("%w\n%s", err, cluster.Logs())
@@ -70,7 +92,7 @@ func startFlotilla(dir string, cfg harness.Config) (*target, error) {
 	for _, n := range cluster.Nodes {
 		t.urls = append(t.urls, n.URL)
 	}
-	if t.masters, err = load.Discover(cluster.Nodes[0].Addr); err != nil {
+	if err := t.discover(); err != nil {
 		return nil, errors.Join(err, t.stop())
 	}
 	return t, nil
@@ -86,8 +108,8 @@ func pidsOf(cluster *harness.Cluster) (pids []int) {
 // running is the starter for a cluster that somebody else looks after.
 func running(addr string) starter {
 	return func(string) (*target, error) {
-		masters, err := load.Discover(addr)
-		return &target{masters: masters, caughtUp: nothing, stop: nothing}, err
+		t := &target{addrs: []string{addr}, caughtUp: nothing, stop: nothing}
+		return t, t.discover()
 	}
 }
 
@@ -108,7 +130,7 @@ func (o options) sides(redis starter) (ours, theirs starter) {
 	case o.only == "redis":
 		return absent, redis
 	case o.only == "flotilla":
-		return flotillaWith(usualShards), absent
+		return o.ours, absent
 	}
-	return flotillaWith(usualShards), redis
+	return o.ours, redis
 }

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 )
 
 const speedNote = `Flotilla: 3 nodes, 3 shards. Redis Cluster 8.8: 3 masters, 6 replicas, appendfsync always.
 "+wait" is Redis with WAITAOF 1 1 0 ending each pipeline. Ratios are Flotilla's ops/s over Redis's.
-Once all of a master's clients wait in WAITAOF, Redis can stall for up to a second: see its latencies.
+Redis is prompted to ask its replicas again, as it would otherwise stall once all of a master's clients wait.
 Latencies are of a whole pipeline, in ms. Each figure is from the median of %d rounds of %v.`
 
 // ratioColumnsEnd is the place in speedHeadings where the latencies start.
@@ -25,9 +25,11 @@ var speedHeadings = []string{
 
 // A dataset is keys, and the rows that are measured on them.
 type dataset struct {
-	keys         func([]load.Master) load.Keys
-	fill         load.Fill
-	members      int
+	keys    func([]load.Master) load.Keys
+	fill    load.Fill
+	members int
+	// siblings are the other keys that the rows make for each of keys.
+	siblings     load.Op
 	flotillaOnly bool
 	rows         []row
 }
@@ -42,15 +44,43 @@ type row struct {
 const (
 	flotilla = iota
 	plainRedis
-	waitingRedis
+	waitingRedis  // With WAITAOF, and prompted.
+	stallingRedis // With WAITAOF alone.
 	secretFlotilla
 	tlsFlotilla
 	scrapedFlotilla
 	contenders
 )
 
-// An outcome is the median round of each contender, or the zero Result if it did not run.
-type outcome [contenders]load.Result
+var contenderNames = map[int]string{
+	flotilla: "Flotilla", plainRedis: "Redis", stallingRedis: "WAITAOF", waitingRedis: "WAITAOF, prompted",
+}
+
+// A series is a contender's rounds, and the one of them with the median rate. It is zero if there were none.
+type series struct {
+	load.Result
+	rounds []load.Result
+}
+
+func (s *series) add(round load.Result) {
+	s.rounds = append(s.rounds, round)
+	s.Result = median(slices.Clone(s.rounds))
+}
+
+func (s series) each(figure func(load.Result) float64) (figures []float64) {
+	for _, round := range s.rounds {
+		figures = append(figures, figure(round))
+	}
+	return figures
+}
+
+// An outcome is the series of each contender.
+type outcome [contenders]series
+
+func (o outcome) rates(name string, peer int) finding {
+	rate := func(r load.Result) float64 { return r.Rate }
+	return finding{Name: name, Unit: "ops/s", Figures: o[flotilla].each(rate), Bases: o[peer].each(rate)}
+}
 
 func (o outcome) ratioTo(contender int) float64 { return ratio(o[flotilla].Rate, o[contender].Rate) }
 
@@ -61,7 +91,7 @@ func (o outcome) cells() []string {
 		fraction(o.ratioTo(plainRedis)), fraction(o.ratioTo(waitingRedis)),
 	}
 	for _, result := range o[:waitingRedis+1] {
-		cells = append(cells, latencies(result))
+		cells = append(cells, latencies(result.Result))
 	}
 	return cells
 }
@@ -93,7 +123,7 @@ func (o options) wanted(datasets []dataset) (kept []dataset) {
 
 // withBoth calls use with a cluster of Flotilla and one of Redis.
 func (o options) withBoth(use func(ours, theirs *target) error) error {
-	startOurs, startTheirs := o.sides(startRedisCluster)
+	startOurs, startTheirs := o.sides(o.theirs)
 	return startOurs.with(o, func(ours *target) error {
 		return startTheirs.with(o, func(theirs *target) error { return use(ours, theirs) })
 	})
@@ -101,18 +131,27 @@ func (o options) withBoth(use func(ours, theirs *target) error) error {
 
 // race starts both clusters, and reports each row as it is measured.
 func (o options) race(datasets []dataset, report func(row, outcome)) error {
+	if len(datasets) == 0 {
+		return nil
+	}
 	return o.withBoth(func(ours, theirs *target) error {
 		for _, d := range datasets {
-			sides := []side{{target: ours, contender: flotilla}}
-			if !d.flotillaOnly {
-				sides = append(sides, side{target: theirs, contender: plainRedis})
-			}
-			sides = slices.DeleteFunc(sides, func(s side) bool { return !s.present() })
-			if err := o.raceOn(d, sides, report); err != nil {
+			if err := o.raceOn(d, d.sides(ours, theirs), report); err != nil {
 				return err
 			}
 		}
 		return nil
+	})
+}
+
+// withSides starts both clusters, and calls use once they hold a dataset.
+func (o options) withSides(d dataset, use func([]side) error) error {
+	return o.withBoth(func(ours, theirs *target) error {
+		sides := d.sides(ours, theirs)
+		if err := d.loadInto(sides); err != nil {
+			return err
+		}
+		return use(sides)
 	})
 }
 
@@ -121,60 +160,88 @@ type side struct {
 	*target
 	contender int
 	keys      load.Keys
-	trailer   load.Op
 }
 
-func (o options) raceOn(d dataset, sides []side, report func(row, outcome)) error {
+func (d dataset) sides(ours, theirs *target) []side {
+	sides := []side{{target: ours, contender: flotilla}}
+	if !d.flotillaOnly {
+		sides = append(sides, side{target: theirs, contender: plainRedis})
+	}
+	return slices.DeleteFunc(sides, func(s side) bool { return !s.present() })
+}
+
+func (d dataset) loadInto(sides []side) error {
 	for i := range sides {
 		s := &sides[i]
 		s.keys = d.keys(s.masters)
-		if err := errors.Join(s.keys.Delete(), s.keys.Fill(d.fill, d.members), s.settle()); err != nil {
-			return fmt.Errorf("loading for %s: %w", d.rows[0].name, err)
+		if err := errors.Join(s.keys.Fill(d.fill, d.members), s.settle()); err != nil {
+			return fmt.Errorf("loading: %w", err)
 		}
+	}
+	return nil
+}
+
+// raceOn also saves each row that Redis ran.
+func (o options) raceOn(d dataset, sides []side, report func(row, outcome)) error {
+	if err := d.loadInto(sides); err != nil {
+		return fmt.Errorf("%s: %w", d.rows[0].name, err)
 	}
 	for _, r := range d.rows {
 		r.load.Members = d.members
-		medians, err := o.measure(r, sides)
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+		out, err := o.measure(r, sides)
+		if err == nil && out[plainRedis].rounds != nil {
+			err = o.record(out.rates(r.name, plainRedis))
 		}
-		report(r, medians)
+		if err != nil {
+			return err
+		}
+		report(r, out)
 	}
 	for _, s := range sides {
-		if err := errors.Join(s.keys.Delete(), s.settle()); err != nil {
+		if err := errors.Join(s.keys.Fill(load.Fill{Once: slices.Concat(load.Parse("DEL <key>"), d.siblings)}, 0), s.settle()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// measure gives the sides their rounds in turn, so that a drift in the machine's speed is shared.
-func (o options) measure(r row, sides []side) (medians outcome, err error) {
-	for _, s := range sides {
-		if r.writes && s.contender == plainRedis {
-			s.contender, s.trailer = waitingRedis, load.Parse("WAITAOF 1 1 0")
-			sides = append(slices.Clip(sides), s)
+func (o options) measure(r row, sides []side) (outcome, error) {
+	return o.takeTurns(r, o.contendersFor(r, sides))
+}
+
+// contendersFor adds Redis with WAITAOF to the sides, for a row of writes.
+func (o options) contendersFor(r row, sides []side) []side {
+	sides = slices.Clone(sides)
+	if i := slices.IndexFunc(sides, func(s side) bool { return s.contender == plainRedis }); i >= 0 && r.writes {
+		for _, contender := range o.durable {
+			sides = append(sides, side{sides[i].target, contender, sides[i].keys})
 		}
 	}
-	var rounds [contenders][]load.Result
+	return sides
+}
+
+// takeTurns gives the sides their rounds in turn, so that a drift in the machine's speed is shared.
+func (o options) takeTurns(r row, sides []side) (out outcome, err error) {
 	for range o.rounds {
 		for _, s := range sides {
 			result, err := s.run(r, o.duration)
 			if err != nil {
-				return medians, err
+				return out, fmt.Errorf("%s: %w", r.name, err)
 			}
-			rounds[s.contender] = append(rounds[s.contender], result)
+			out[s.contender].add(result)
 		}
 	}
-	for _, s := range sides {
-		medians[s.contender] = median(rounds[s.contender])
-	}
-	return medians, nil
+	return out, nil
 }
 
 // run makes one round, and leaves the servers idle for the next side's.
 func (s side) run(r row, d time.Duration) (load.Result, error) {
-	r.load.Trailer = s.trailer
+	if s.contender == waitingRedis {
+		r.load.Prompt = load.AskForAcks
+	}
+	if s.contender == waitingRedis || s.contender == stallingRedis {
+		r.load.Trailer = load.WaitAOF
+	}
 	result, err := r.load.Run(s.keys, d)
 	if err != nil {
 		return result, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
 )
 
@@ -55,11 +55,11 @@ func standaloneSuite(o options) (err error) {
 	}
 
 	for _, d := range datasets {
-		if err := d.keys(load.Standalone(leader.StandaloneAddr)).Fill(d.fill, 0); err != nil {
+		if err := d.keys(alone(leader.StandaloneAddr)).Fill(d.fill, 0); err != nil {
 			return err
 		}
 		for _, r := range d.rows {
-			run := func(addr string) (load.Result, error) { return r.load.Run(d.keys(load.Standalone(addr)), o.duration) }
+			run := func(addr string) (load.Result, error) { return r.load.Run(d.keys(alone(addr)), o.duration) }
 			if err := compare(r.name, run); err != nil {
 				return err
 			}

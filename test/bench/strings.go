@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flotilla-kv/flotilla/test/bench/load"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 )
 
 const (

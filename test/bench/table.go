@@ -2,15 +2,19 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 const (
-	nameWidth = 42
+	nameWidth = 64
 	missing   = "-"
 )
 
-// A table is the widths of its columns. They are fixed, so that a row shows once it is measured.
+// A table is the widths of its columns, in Markdown. They are fixed, so that a row shows once it is measured.
 type table []int
 
 // newTable prints a note and the headings.
@@ -20,19 +24,41 @@ func newTable(note, name string, headings ...string) (t table) {
 	}
 	fmt.Printf("\n%s\n\n", note)
 	t.print(name, headings...)
+	fmt.Println("|---" + strings.Repeat("|--:", len(t)) + "|")
 	return t
 }
 
 func (t table) print(name string, cells ...string) {
 	var line strings.Builder
-	fmt.Fprintf(&line, "%-*s", nameWidth, name)
+	fmt.Fprintf(&line, "| %-*s |", nameWidth, name)
 	for i, width := range t {
-		fmt.Fprintf(&line, "  %*s", width, cells[i])
+		fmt.Fprintf(&line, " %*s |", width, cells[i])
 	}
 	fmt.Println(line.String())
 }
 
-// Throughout, a figure of zero is one that was not measured.
+// figure keeps three significant digits.
+func figure(x float64) string {
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", x), 64) // It has just been printed.
+	return humanize.Commaf(rounded)
+}
+
+// quantity shows the median of some rounds.
+func quantity(rounds []float64, unit string) string {
+	if len(rounds) == 0 {
+		return missing
+	}
+	return strings.TrimSpace(figure(middle(rounds)) + " " + unit)
+}
+
+func spreadOf(rounds []float64) string {
+	if len(rounds) < 2 {
+		return missing
+	}
+	return figure(slices.Min(rounds)) + " to " + figure(slices.Max(rounds))
+}
+
+// From here on, a figure of zero is one that was not measured.
 
 func whole(figure float64) string { return format("%.0f", figure) }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -65,6 +66,11 @@ func Start(t testing.TB, version Version, args ...string) *Server {
 // Launch starts Redis in dir on a free loopback port, and waits until it answers. It saves
 // nothing unless args, such as "--appendonly", "yes", say so.
 func Launch(version Version, dir string, args ...string) (*Server, error) {
+	return LaunchUnder(nil, version, dir, args...)
+}
+
+// LaunchUnder is Launch through a command, such as strace -D, whose process becomes the server.
+func LaunchUnder(wrapper []string, version Version, dir string, args ...string) (*Server, error) {
 	program, err := version.Program("redis-server")
 	if err != nil {
 		return nil, err
@@ -83,7 +89,8 @@ func Launch(version Version, dir string, args ...string) (*Server, error) {
 	defer log.Close()
 
 	defaults := []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", "", "--appendonly", "no"}
-	cmd := exec.Command(program, append(defaults, args...)...)
+	words := slices.Concat(wrapper, []string{program}, defaults, args)
+	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	process, err := child.Start(cmd)
 	if err != nil {

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"math/rand/v2"
 
 	"github.com/tidwall/redcon"
@@ -26,16 +27,16 @@ func (k Keys) Fill(fill Fill, members int) error {
 	var group errgroup.Group
 	for _, s := range k.shares {
 		group.Go(func() error {
-			c, err := dial(s.addr)
+			c, err := dial(k.ctx, s.Endpoint)
 			if err != nil {
 				return err
 			}
 			defer c.Close()
-			f := filler{conn: c, Fill: fill, once: compile(fill.Once)}
+			f := filler{conn: c, Fill: fill, once: compile(fill.Once), draw: draw{prefix: k.prefix}, random: rand.NewPCG(0, 0)}
 			f.head.add(fill.Head)
 			f.item.add(fill.Item)
 			for _, number := range s.numbers {
-				if err := f.key(draw{prefix: k.prefix, key: number}, members); err != nil {
+				if err := cmp.Or(k.ctx.Err(), f.key(number, members)); err != nil {
 					return err
 				}
 			}
@@ -52,12 +53,16 @@ type filler struct {
 	Fill
 	conn             *conn
 	once, head, item template
+	draw             draw
+	random           *rand.PCG
 	request          []byte
 	replies          int
 }
 
-func (f *filler) key(d draw, members int) error {
-	random := rand.NewPCG(uint64(d.key), 0)
+func (f *filler) key(number uint32, members int) error {
+	d := &f.draw
+	d.key, d.member, d.random = number, 0, 0
+	f.random.Seed(uint64(number), 0)
 	f.request = f.once.append(f.request, d)
 	f.replies += f.once.commands
 	for len(f.Head) > 0 && int(d.member) < members {
@@ -68,7 +73,7 @@ func (f *filler) key(d draw, members int) error {
 		f.request = f.head.append(redcon.AppendArray(f.request, len(f.Head)+items*len(f.Item)), d)
 		f.replies++
 		for range items {
-			d.random = random.Uint64()
+			d.random = f.random.Uint64()
 			f.request = f.item.append(f.request, d)
 			d.member++
 		}

@@ -19,6 +19,9 @@ import (
 //	<bit>     0 or 1
 //	<lon>     a random longitude from 10 to 11
 //	<lat>     a random latitude from 50 to 51
+//	<tag>X    a key in the same slot as <key>, such as {key:0000000042}X
+//	<cursor>  the first string in the client's last reply, as from SCAN, or else 0
+//	<entry>   the second, as from XREADGROUP
 type Op []string
 
 // Parse splits text at spaces, and adds the values as they are.
@@ -32,20 +35,48 @@ type draw struct {
 	prefix      string
 	key, member uint32
 	random      uint64
+	reply       []byte
 }
 
 // A placeholder appends its word as a bulk string.
-type placeholder func(dst []byte, d draw) []byte
+type placeholder func(dst []byte, d *draw) []byte
 
 var placeholders = map[string]placeholder{
-	"<key>":    func(dst []byte, d draw) []byte { return appendNumbered(dst, d.prefix, d.key, numberDigits) },
-	"<member>": func(dst []byte, d draw) []byte { return appendNumbered(dst, "m:", d.member, numberDigits) },
-	"<index>":  func(dst []byte, d draw) []byte { return appendDecimal(dst, uint64(d.member)) },
-	"<fresh>":  func(dst []byte, d draw) []byte { return appendNumbered(dst, "f:", uint32(d.random), numberDigits) },
-	"<score>":  func(dst []byte, d draw) []byte { return appendDecimal(dst, d.random%1e9) },
-	"<bit>":    func(dst []byte, d draw) []byte { return appendDecimal(dst, d.random&1) },
-	"<lon>":    func(dst []byte, d draw) []byte { return appendNumbered(dst, "10.", uint32(d.random), 6) },
-	"<lat>":    func(dst []byte, d draw) []byte { return appendNumbered(dst, "50.", uint32(d.random>>32), 6) },
+	"<key>":    func(dst []byte, d *draw) []byte { return appendNumbered(dst, d.prefix, d.key, numberDigits) },
+	"<member>": func(dst []byte, d *draw) []byte { return appendNumbered(dst, "m:", d.member, numberDigits) },
+	"<index>":  func(dst []byte, d *draw) []byte { return appendDecimal(dst, uint64(d.member)) },
+	"<fresh>":  func(dst []byte, d *draw) []byte { return appendNumbered(dst, "f:", uint32(d.random), numberDigits) },
+	"<score>":  func(dst []byte, d *draw) []byte { return appendDecimal(dst, d.random%1e9) },
+	"<bit>":    func(dst []byte, d *draw) []byte { return appendDecimal(dst, d.random&1) },
+	"<lon>":    func(dst []byte, d *draw) []byte { return appendNumbered(dst, "10.", uint32(d.random), 6) },
+	"<lat>":    func(dst []byte, d *draw) []byte { return appendNumbered(dst, "50.", uint32(d.random>>32), 6) },
+	"<cursor>": func(dst []byte, d *draw) []byte { return appendEcho(dst, d.reply, 0) },
+	"<entry>":  func(dst []byte, d *draw) []byte { return appendEcho(dst, d.reply, 1) },
+}
+
+// placeholderFor returns nil for a word that stands for itself.
+func placeholderFor(word string) placeholder {
+	suffix, tagged := strings.CutPrefix(word, "<tag>")
+	if !tagged {
+		return placeholders[word]
+	}
+	return func(dst []byte, d *draw) []byte {
+		dst = append(appendLength(dst, len(d.prefix)+numberDigits+len("{}")+len(suffix)), '{')
+		dst = append(appendName(dst, d.prefix, d.key, numberDigits), '}')
+		return append(append(dst, suffix...), "\r\n"...)
+	}
+}
+
+func appendEcho(dst, reply []byte, n int) []byte {
+	if text := nthString(reply, n); text != nil {
+		return redcon.AppendBulk(dst, text)
+	}
+	return appendDecimal(dst, 0)
+}
+
+// appendLength starts a bulk string.
+func appendLength(dst []byte, length int) []byte {
+	return append(strconv.AppendInt(append(dst, '$'), int64(length), 10), "\r\n"...)
 }
 
 func appendDecimal(dst []byte, n uint64) []byte {
@@ -54,8 +85,7 @@ func appendDecimal(dst []byte, n uint64) []byte {
 }
 
 func appendNumbered(dst []byte, prefix string, n uint32, digits int) []byte {
-	var name [64]byte
-	return redcon.AppendBulk(dst, appendName(name[:0], prefix, n, digits))
+	return append(appendName(appendLength(dst, len(prefix)+digits), prefix, n, digits), "\r\n"...)
 }
 
 // appendName appends prefix and the last digits of n, padded with zeros.
@@ -95,7 +125,7 @@ func compile(op Op) (t template) {
 
 func (t *template) add(words []string) {
 	for _, word := range words {
-		if fill := placeholders[word]; fill != nil {
+		if fill := placeholderFor(word); fill != nil {
 			t.holes, t.tail = append(t.holes, hole{t.tail, fill}), nil
 		} else {
 			t.tail = redcon.AppendBulkString(t.tail, word)
@@ -103,7 +133,7 @@ func (t *template) add(words []string) {
 	}
 }
 
-func (t *template) append(dst []byte, d draw) []byte {
+func (t *template) append(dst []byte, d *draw) []byte {
 	for _, h := range t.holes {
 		dst = h.fill(append(dst, h.before...), d)
 	}

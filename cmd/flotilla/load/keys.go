@@ -1,80 +1,87 @@
 package load
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
 // A Master is a server and the slots that it takes writes for.
 type Master struct {
-	Addr  string
+	client.Endpoint
 	Slots slots.Set
 }
 
 // Standalone returns the one master of a server that is not in a cluster.
-func Standalone(addr string) []Master {
-	master := Master{Addr: addr}
+func Standalone(e client.Endpoint) []Master {
+	master := Master{Endpoint: e}
 	master.Slots.Add(slots.Split(1)...)
 	return []Master{master}
 }
 
-// Discover asks a node of a cluster for its masters, which must serve every slot.
-func Discover(addr string) ([]Master, error) {
-	c, err := dial(addr)
-	if err != nil {
+// Discover asks a server for the masters of its cluster, which must serve every slot. One that is
+// in no cluster is its own master.
+func Discover(ctx context.Context, e client.Endpoint) ([]Master, error) {
+	reply, err := Ask(ctx, e, Parse("CLUSTER SLOTS"))
+	if refusal, _ := errors.AsType[resp.Error](err); strings.Contains(string(refusal), "cluster support disabled") ||
+		strings.HasPrefix(string(refusal), "ERR unknown command") {
+		return Standalone(e), nil
+	} else if err != nil {
 		return nil, err
 	}
-	defer c.Close()
-	if err := c.allow(0); err != nil {
-		return nil, err
-	}
-	raw, err := c.exchange(compile(Parse("CLUSTER SLOTS")).tail, 1)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := resp.Decode(raw)
-	if err != nil {
-		return nil, err
-	}
-	return mastersIn(reply)
+	return mastersIn(reply, e)
 }
 
-func mastersIn(reply resp.Value) (masters []Master, err error) {
+func mastersIn(reply resp.Value, asked client.Endpoint) (masters []Master, err error) {
+	askedHost, _, _ := net.SplitHostPort(asked.Addr) // It stands for a host that is left empty.
 	var served slots.Set
 	for _, entry := range reply.Items {
 		if len(entry.Items) < 3 || len(entry.Items[2].Items) < 2 {
-			return nil, fmt.Errorf("load: CLUSTER SLOTS has the entry %q", entry.Raw)
+			return nil, fmt.Errorf("CLUSTER SLOTS has the entry %q", entry.Raw)
 		}
 		node := entry.Items[2].Items
-		addr := net.JoinHostPort(string(node[0].Text), strconv.FormatInt(node[1].Int(), 10))
-		i := slices.IndexFunc(masters, func(m Master) bool { return m.Addr == addr })
+		e := asked
+		e.Addr = net.JoinHostPort(cmp.Or(string(node[0].Text), askedHost), strconv.FormatInt(node[1].Int(), 10))
+		i := slices.IndexFunc(masters, func(m Master) bool { return m.Addr == e.Addr })
 		if i < 0 {
-			i, masters = len(masters), append(masters, Master{Addr: addr})
+			i, masters = len(masters), append(masters, Master{Endpoint: e})
 		}
 		span := slots.Range{uint16(entry.Items[0].Int() % slots.Count), uint16(entry.Items[1].Int() % slots.Count)}
 		masters[i].Slots.Add(span)
 		served.Add(span)
 	}
 	if n := served.Ranges().Len(); n != slots.Count {
-		return nil, fmt.Errorf("load: the cluster serves only %d slots", n)
+		return nil, fmt.Errorf("the cluster serves only %d slots", n)
 	}
 	return masters, nil
 }
 
 // Keys are numbered keys, sorted by the master that serves them.
 type Keys struct {
+	ctx    context.Context
 	prefix string
 	shares []share // None is empty.
 }
 
 type share struct {
-	addr    string
+	client.Endpoint
 	numbers []uint32
+}
+
+// WithContext returns keys on which fills and runs end early when ctx does, though only once they
+// have the replies to all that they sent.
+func (k Keys) WithContext(ctx context.Context) Keys {
+	k.ctx = ctx
+	return k
 }
 
 // Spread returns the keys from prefix0000000000 up, count in all.
@@ -91,7 +98,7 @@ func OnePerMaster(masters []Master, prefix string) Keys {
 
 // pick gives each master its keys among the first count, up to limit.
 func pick(masters []Master, prefix string, count, limit int) Keys {
-	keys := Keys{prefix: prefix}
+	keys := Keys{ctx: context.Background(), prefix: prefix}
 	var name []byte
 	for _, master := range masters {
 		var numbers []uint32
@@ -101,7 +108,7 @@ func pick(masters []Master, prefix string, count, limit int) Keys {
 			}
 		}
 		if len(numbers) > 0 {
-			keys.shares = append(keys.shares, share{master.Addr, numbers})
+			keys.shares = append(keys.shares, share{master.Endpoint, numbers})
 		}
 	}
 	return keys
@@ -110,7 +117,7 @@ func pick(masters []Master, prefix string, count, limit int) Keys {
 // At returns the names of the keys that the master at addr serves.
 func (k Keys) At(addr string) (names []string) {
 	for _, s := range k.shares {
-		if s.addr != addr {
+		if s.Addr != addr {
 			continue
 		}
 		for _, n := range s.numbers {

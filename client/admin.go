@@ -1,5 +1,3 @@
-// Package client is Flotilla's Go library. Data commands need only go-redis; this adds the
-// calls that Redis does not have.
 package client
 
 import (

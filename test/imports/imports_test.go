@@ -27,7 +27,7 @@ const (
 var layers = []string{
 	"test",
 	"cmd/flotilla", "cmd/flotilla/importer", "cmd/flotilla/load", "cmd/flotilla/load/nap",
-	"client",
+	"client/examples/shop", "client",
 	"node", "node/web", "node/conn", "node/admin", "node/route", "node/hub", "node/stats",
 	"cluster", "cluster/shard", "cluster/catalog", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",
 	"node/settings",
@@ -146,7 +146,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestClientLibraryLeavesTheServerOut(t *testing.T) {
 	for _, s := range sources(t) {
 		if within(s.pkg, "client") || s.pkg == "slots" {
-			assert.Subset(t, []string{"client/api", "slots"}, s.ours(), s.name)
+			assert.Subset(t, []string{"client", "client/api", "slots"}, s.ours(), s.name)
 		}
 	}
 }

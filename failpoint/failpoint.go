@@ -2,6 +2,9 @@
 // unless it is built with the tag failpoints, which a release is not.
 package failpoint
 
+// EntryVersionVariable names the environment variable that makes a node pass for another release.
+const EntryVersionVariable = "FLOTILLA_FAILPOINT_ENTRY_VERSION"
+
 // DiskVariable names the environment variable that gives a node a folder, on the file system of
 // its data, through which a test breaks its disk.
 const DiskVariable = "FLOTILLA_FAILPOINT_DISK"

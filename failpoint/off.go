@@ -24,3 +24,6 @@ func Name(string) {}
 
 // Full reports whether the disk should seem to have no room.
 func Full() bool { return false }
+
+// EntryVersion returns the version of entries that the node claims to its peers.
+func EntryVersion(own int) int { return own }

@@ -20,6 +20,14 @@ func Reach(name string) {
 	waitWhileHolds(dir, name)
 }
 
+// EntryVersion returns the version of entries that the node claims to its peers.
+func EntryVersion(own int) int {
+	if claimed, err := strconv.Atoi(os.Getenv(EntryVersionVariable)); err == nil {
+		return claimed
+	}
+	return own
+}
+
 // Halfway returns a reader that reaches a point in the middle of the size bytes of r.
 func Halfway(name string, r io.Reader, size int64) io.Reader {
 	return io.MultiReader(io.LimitReader(r, size/2), point(name), r)

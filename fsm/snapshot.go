@@ -14,23 +14,23 @@ import (
 	"github.com/flotilla-kv/flotilla/slots"
 )
 
-// A snapshot is a stream of frames, each a 4-byte length and that many bytes:
+// SnapshotVersion is that of this layout. A snapshot is a stream of frames, each a 4-byte length and that many bytes:
 //
 //	snapshot = header  scripts  keys  [keys, if staged]
-//	header   = snapshotVersion  uvarint(shard)  seed  varint(now)  owned  move  uvarint(accepted)  staged
+//	header   = SnapshotVersion  uvarint(shard)  seed  varint(now)  owned  move  uvarint(accepted)  staged
 //	scripts  = text...  an empty frame
 //	keys     = versions and thresholds  batch of records...  an empty frame
 //
 // The empty frame keeps a stream that was cut short from being taken for a whole one.
 // The file that holds the snapshot adds the checksum.
-const snapshotVersion = 1
+const SnapshotVersion = 1
 
 var allSlots = slots.Ranges{{0, slots.Count - 1}}
 
 // Save streams the state to w. Equal states give equal bytes.
 func (s *State) Save(w io.Writer) error {
 	var header codec.Writer
-	header.Byte(snapshotVersion)
+	header.Byte(SnapshotVersion)
 	header.Uint(uint64(s.shard))
 	header.Fixed(uint64(s.keys.Config.Seed))
 	header.Int(s.now)
@@ -78,8 +78,8 @@ func Load(r io.Reader) (*State, error) {
 		return nil, err
 	}
 	header := codec.NewReader(frame.Bytes())
-	if version := header.Byte(); version != snapshotVersion {
-		return nil, fmt.Errorf("snapshot has version %d, and this release reads version %d", version, snapshotVersion)
+	if version := header.Byte(); version != SnapshotVersion {
+		return nil, fmt.Errorf("snapshot has version %d, and this release reads version %d", version, SnapshotVersion)
 	}
 	s := New(uint32(header.Uint()), header.Fixed(), nil)
 	s.now = header.Int()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"log/slog"
 	"slices"
 	"testing"
 	"testing/iotest"
@@ -59,12 +60,12 @@ func TestAFrameOfAnySizeIsReadWhole(t *testing.T) {
 // Nothing but founding is open to a stranger, and a stranger leaves no trace.
 func FuzzHandshake(f *testing.F) {
 	for _, hello := range []handshake{
-		{Version: Version, Kind: streamLink, Cluster: "ours", From: "b", Addr: "b:1", To: "a"},
-		{Version: Version, Kind: streamLink, Cluster: "ours", From: "b", Addr: "b:1", To: "c"},
-		{Version: Version, Kind: streamLink, Cluster: "theirs", From: "b", Addr: "b:1"},
-		{Version: Version + 1, Kind: streamLink, Cluster: "ours"},
-		{Version: Version, Kind: StreamSnapshot, Cluster: "ours"},
-		{Version: Version, Kind: StreamFounding},
+		{Versions: OwnVersions(), Kind: streamLink, Cluster: "ours", From: "b", Addr: "b:1", To: "a"},
+		{Versions: OwnVersions(), Kind: streamLink, Cluster: "ours", From: "b", Addr: "b:1", To: "c"},
+		{Versions: OwnVersions(), Kind: streamLink, Cluster: "theirs", From: "b", Addr: "b:1"},
+		{Kind: streamLink, Cluster: "ours"},
+		{Versions: OwnVersions(), Kind: StreamSnapshot, Cluster: "ours"},
+		{Versions: OwnVersions(), Kind: StreamFounding},
 	} {
 		frame, err := JSONFrame(hello)
 		require.NoError(f, err)
@@ -79,11 +80,11 @@ func FuzzHandshake(f *testing.F) {
 		if err != nil {
 			return
 		}
-		n := &Network{self: "a", cluster: "ours", addrs: map[NodeID]string{}} // It has no socket.
+		n := &Network{log: slog.New(slog.DiscardHandler), self: "a", cluster: "ours", addrs: map[NodeID]string{}} // It has no socket.
 		n.HandleStream(streamLink, func(*socket.Conn) {})
 		n.HandleStream(StreamFounding, func(*socket.Conn) {})
 		member := hello.Kind == streamLink && hello.Cluster == "ours" && (hello.To == "" || hello.To == "a")
-		welcome := hello.Version == Version && (member || hello.Kind == StreamFounding)
+		welcome := hello.Versions == OwnVersions() && (member || hello.Kind == StreamFounding)
 
 		handler, refusal := n.admit(hello)
 		require.Equal(t, welcome, handler != nil)

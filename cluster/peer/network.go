@@ -20,8 +20,6 @@ import (
 const (
 	// PortOffset is how far a node's peer port is above its client port.
 	PortOffset = 10000
-	// Version is the version of the peer protocol. Nodes must have the same.
-	Version = 1
 
 	dialTimeout       = time.Second
 	handshakeTimeout  = 5 * time.Second
@@ -39,7 +37,7 @@ func (id NodeID) Short() string { return string(id[:min(8, len(id))]) }
 // A handshake opens every connection, so that nothing meant for another cluster or for
 // a former owner of this address is ever acted on. The answer is a refusal, or "".
 type handshake struct {
-	Version int    `json:"version"`
+	Versions
 	Kind    Kind   `json:"kind"`
 	Cluster string `json:"cluster"`
 	From    NodeID `json:"from"`
@@ -226,8 +224,9 @@ func (n *Network) admit(hello handshake) (handler *StreamHandler, refusal string
 	n.mu.Unlock()
 	handler = n.streams[hello.Kind].Load()
 	switch {
-	case hello.Version != Version:
-		return nil, fmt.Sprintf("it speaks peer protocol %d, not %d", Version, hello.Version)
+	case hello.Versions != OwnVersions():
+		n.logMismatch("refusing a node", hello.Addr, otherVersions(hello.Versions, OwnVersions()))
+		return nil, string(otherVersions(OwnVersions(), hello.Versions))
 	case hello.Kind != StreamFounding && cluster == "", handler == nil:
 		return nil, refusalStarting
 	case hello.Kind == StreamFounding:
@@ -274,7 +273,7 @@ func (n *Network) dial(ctx context.Context, peerAddr string, to NodeID, kind Kin
 	conn := socket.New(tcp.(*net.TCPConn))
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	n.mu.RLock()
-	hello := handshake{Version: Version, Kind: kind, Cluster: n.cluster, From: n.self, Addr: n.addr, To: to}
+	hello := handshake{Versions: OwnVersions(), Kind: kind, Cluster: n.cluster, From: n.self, Addr: n.addr, To: to}
 	n.mu.RUnlock()
 	var refusal string
 	if err = n.keys.offer(conn); err == nil {

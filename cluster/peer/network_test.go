@@ -83,10 +83,10 @@ func TestHandshakeRefusesWhatIsMeantForAnother(t *testing.T) {
 		hello handshake
 		want  string
 	}{
-		{n, handshake{Version: Version, Kind: streamLink, Cluster: "other", To: "b"}, "it belongs to another cluster"},
-		{n, handshake{Version: Version, Kind: streamLink, Cluster: "c", To: "former"}, "it is another node now"},
-		{n, handshake{Version: Version + 1, Kind: streamLink, Cluster: "c", To: "b"}, "it speaks peer protocol"},
-		{starting, handshake{Version: Version, Kind: streamLink, Cluster: "c", To: "b"}, refusalStarting},
+		{n, handshake{Versions: OwnVersions(), Kind: streamLink, Cluster: "other", To: "b"}, "it belongs to another cluster"},
+		{n, handshake{Versions: OwnVersions(), Kind: streamLink, Cluster: "c", To: "former"}, "it is another node now"},
+		{n, handshake{Versions: Versions{Protocol: OwnVersions().Protocol}, Kind: streamLink, Cluster: "c", To: "b"}, "incompatible release"},
+		{starting, handshake{Versions: OwnVersions(), Kind: streamLink, Cluster: "c", To: "b"}, refusalStarting},
 	} {
 		conn, err := net.Dial("tcp", c.to.listener.Addr().String())
 		require.NoError(t, err)

@@ -25,7 +25,7 @@ const (
 	secretSalt = "flotilla cluster secret 1"
 )
 
-// A mismatch says how the other side's cluster secret differs from this node's.
+// A mismatch says how the other side's cluster secret, or release, differs from this node's.
 type mismatch string
 
 const (

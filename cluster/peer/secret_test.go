@@ -80,7 +80,7 @@ func TestACallerMustProveThatItHasTheKey(t *testing.T) {
 		conn, err := tls.Dial("tcp", n.listener.Addr().String(), &tls.Config{InsecureSkipVerify: true, Certificates: shown})
 		require.NoError(t, err)
 		defer conn.Close()
-		_ = WriteMessage(conn, handshake{Version: Version, Kind: streamLink, Cluster: "c"})
+		_ = WriteMessage(conn, handshake{Versions: OwnVersions(), Kind: streamLink, Cluster: "c"})
 		_, err = ReadMessage[string](conn)
 		return err
 	}

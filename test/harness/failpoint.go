@@ -19,6 +19,7 @@ func (n *Node) spawnWithFailpoints() (*child.Process, error) {
 	cmd := n.command(program)
 	cmd.Env = append(os.Environ(), "FLOTILLA_FAILPOINTS="+n.failpoints)
 	cmd.Env = append(cmd.Env, "FLOTILLA_RELAY="+n.Relay, "FLOTILLA_CLOCK_SKEW="+n.skewPath())
+	cmd.Env = append(cmd.Env, n.Env...)
 	if err := n.attachDisk(cmd); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,8 @@ type Node struct {
 	Args []string
 	// Relay is where a node with failpoints sends all its traffic for peers, unless it is "".
 	Relay string
+	// Env holds more environment variables for a node with failpoints, each as NAME=VALUE.
+	Env []string
 	// Certificate is what the node was given, in a cluster WithTLS.
 	Certificate Certificate
 

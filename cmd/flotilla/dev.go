@@ -96,8 +96,7 @@ func (d *devCluster) run(ctx context.Context) error {
 			i+1, d.addr(i), d.port+standaloneOffset+i, d.port+sentinelOffset+i, d.port+httpOffset+i, child.Process.Pid)
 	}
 	fmt.Fprintf(d.out, "\nWatch it live at http://127.0.0.1:%d/\n", d.port+httpOffset)
-	fmt.Fprintf(d.out, "\nTry:  redis-cli -c -p %d set greeting hello\n", d.port)
-	fmt.Fprintf(d.out, "      redis-cli -p %d get greeting\n", d.port+standaloneOffset)
+	fmt.Fprintf(d.out, "\nTry:  %s cli --addr %s set greeting hello\n", os.Args[0], d.addr(0))
 	fmt.Fprintf(d.out, "      %s cluster status --addr %s\n", os.Args[0], d.addr(0))
 	fmt.Fprintln(d.out, "Kill any node to see a failover. Ctrl-C stops them all.")
 	for {

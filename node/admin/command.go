@@ -186,7 +186,7 @@ func writeCommandDocs(out *resp.Writer, commands []*spec.Command) {
 		out.BulkString(c.Group)
 		if c.Syntax != "" {
 			out.BulkString("arguments")
-			writeArguments(out, parseSyntax(c.Syntax))
+			writeArguments(out, c.Arguments())
 		}
 		if c.Subcommands != nil {
 			out.BulkString("subcommands")

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/flotilla-kv/flotilla/fsm/acl"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 )
 
 // The settings that change users.
@@ -84,4 +85,28 @@ func userList(field func(*Values) *[]string) kind {
 	}, func(lines []string) string { return strings.Join(lines, "\n") })
 	k.isList, k.hasLines = true, true
 	return k
+}
+
+// secretSettings hold secrets in Redis, and may be sent here whether or not Flotilla has them.
+var secretSettings = []string{"masterauth", "masteruser", "cluster-secret", "tls-key-file-pass", "tls-client-key-file-pass"}
+
+func isSecretSetting(name []byte) bool {
+	s := Find(string(name))
+	return (s != nil && s.Secret) || slices.ContainsFunc(secretSettings, func(secret string) bool { return spec.Is(name, secret) })
+}
+
+// IsSecretArgument reports whether an argument may be a secret. It assumes nothing of the line's syntax,
+// as a mistyped command holds the same password as a correct one.
+func IsSecretArgument(command *spec.Command, args [][]byte, i int) bool {
+	switch command.Name {
+	case "auth":
+		return i >= 1
+	case "hello":
+		return slices.ContainsFunc(args[max(i-2, 0):i], func(arg []byte) bool { return spec.Is(arg, "auth") })
+	case "acl|setuser", "acl|getuser", "acl|deluser", "acl|dryrun":
+		return i >= 2
+	case "config|set":
+		return slices.ContainsFunc(args[:i], isSecretSetting)
+	}
+	return false
 }

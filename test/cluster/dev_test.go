@@ -34,7 +34,7 @@ func startDev(t *testing.T, dir string, port int, addrs []string) (dev *child.Pr
 			t.Logf("dev printed:\n%s", printed())
 		}
 	})
-	toTry := regexp.MustCompile(`redis-cli -c .*` + strconv.Itoa(port))
+	toTry := regexp.MustCompile(`cli --addr .*` + strconv.Itoa(port))
 	require.NoError(t, harness.Await(func() error { return unless(toTry.MatchString(printed()), "dev suggests no command") }))
 	for _, addr := range addrs {
 		match := regexp.MustCompile(regexp.QuoteMeta(addr) + `.*pid (\d+)`).FindStringSubmatch(printed())

@@ -26,7 +26,7 @@ const (
 // test is one layer.
 var layers = []string{
 	"test",
-	"cmd/flotilla", "cmd/flotilla/importer", "cmd/flotilla/load", "cmd/flotilla/load/nap",
+	"cmd/flotilla", "cmd/flotilla/importer", "cmd/flotilla/prompt", "cmd/flotilla/load", "cmd/flotilla/load/nap",
 	"client/examples/shop", "client",
 	"node", "node/web", "node/conn", "node/admin", "node/route", "node/hub", "node/stats",
 	"cluster", "cluster/shard", "cluster/catalog", "cluster/control", "cluster/group", "cluster/peer", "cluster/outbox", "cluster/socket", "cluster/signal",

@@ -4,11 +4,7 @@ package wire
 
 import (
 	"bufio"
-	"bytes"
-	"fmt"
-	"io"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/tidwall/redcon"
@@ -16,10 +12,7 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
 
-const (
-	defaultTimeout = 10 * time.Second
-	maxBulkBytes   = 512 << 20 // The longest string that Redis holds.
-)
+const defaultTimeout = 10 * time.Second
 
 // A Conn is one connection. One goroutine may send while another receives.
 type Conn struct {
@@ -73,44 +66,11 @@ func (c *Conn) Receive() (resp.Value, error) {
 	if err := c.socket.SetReadDeadline(time.Now().Add(c.Timeout)); err != nil {
 		return resp.Value{}, err
 	}
-	raw, err := c.readReply()
+	raw, err := resp.AppendReply(nil, c.in)
 	if err != nil {
 		return resp.Value{}, err
 	}
 	return resp.Decode(raw)
-}
-
-// readReply counts the values still owed, so that a huge reply is scanned once rather than
-// again as each packet arrives.
-func (c *Conn) readReply() ([]byte, error) {
-	var raw []byte
-	for owed := int64(1); owed > 0; owed-- {
-		line, err := c.in.ReadBytes('\n')
-		if err != nil {
-			return nil, err
-		}
-		raw = append(raw, line...)
-		n, _ := resp.ParseInt(bytes.TrimSpace(line[1:]))
-		if n < 0 {
-			continue
-		}
-		switch line[0] {
-		case '*', '~', '>':
-			owed += n
-		case '%':
-			owed += 2 * n
-		case '$', '=', '!':
-			if n > maxBulkBytes {
-				return nil, fmt.Errorf("%w: a string of %d bytes", resp.ErrMalformed, n)
-			}
-			at, size := len(raw), int(n)+2
-			raw = slices.Grow(raw, size)[:at+size]
-			if _, err := io.ReadFull(c.in, raw[at:]); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return raw, nil
 }
 
 // Pipeline sends all the commands, and returns one reply for each.

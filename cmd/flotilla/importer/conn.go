@@ -24,7 +24,6 @@ import (
 const (
 	quietTimeout = time.Minute // For a server to send the next bytes. It is Redis's repl-timeout.
 	bufferBytes  = 64 << 10
-	maxDepth     = 16 // Of a reply's arrays.
 )
 
 // An Endpoint says how to reach a server, and the others of its cluster.
@@ -105,43 +104,11 @@ func (c *conn) receive() (resp.Value, error) {
 	if c.reply = c.reply[:0]; cap(c.reply) > batchBytes {
 		c.reply = nil
 	}
-	if err := c.readReply(0); err != nil {
+	var err error
+	if c.reply, err = resp.AppendReply(c.reply, c.in); err != nil {
 		return resp.Value{}, err
 	}
 	return resp.Decode(c.reply)
-}
-
-func (c *conn) readReply(depth int) error {
-	line, err := c.in.ReadSlice('\n')
-	if err != nil {
-		return err
-	}
-	c.reply = append(c.reply, line...)
-	n, _ := resp.ParseInt(bytes.TrimSpace(line[1:]))
-	switch {
-	case depth > maxDepth:
-		return resp.ErrMalformed
-	case line[0] == '$' && n >= 0:
-		c.reply, err = appendRead(c.reply, c.in, int(n)+2)
-	case line[0] == '*':
-		for ; n > 0 && err == nil; n-- {
-			err = c.readReply(depth + 1)
-		}
-	}
-	return err
-}
-
-// appendRead appends n bytes of src, allocating only as they arrive.
-func appendRead(dst []byte, src io.Reader, n int) ([]byte, error) {
-	for n > 0 {
-		step := min(n, bufferBytes)
-		dst = slices.Grow(dst, step)
-		if _, err := io.ReadFull(src, dst[len(dst):len(dst)+step]); err != nil {
-			return dst, err
-		}
-		dst, n = dst[:len(dst)+step], n-step
-	}
-	return dst, nil
 }
 
 func errorIn(reply resp.Value) error {
@@ -219,7 +186,7 @@ func readCommand(src *bufio.Reader) (args [][]byte, size int64, err error) {
 		var n int
 		var arg []byte
 		if n, err = header('$', rdb.MaxStringBytes); err == nil {
-			arg, err = appendRead(nil, src, n+2)
+			arg, err = resp.AppendBytes(nil, src, n+2)
 		}
 		if err == nil && string(arg[n:]) != "\r\n" {
 			err = errNotCommand

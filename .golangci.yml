@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [redis, namespaces, web]
+  build-tags: [redis, namespaces, web, release]
 linters:
   default: standard
   enable:

@@ -11,7 +11,7 @@ REDIS := $(REDIS_DEBIAN_BIN)/redis-server $(REDIS74_BIN)/redis-server $(REDIS88_
 export NODE_PATH := $(TOOLS)/node/node_modules
 export REDIS_PY_BIN ?= $(TOOLS)/python-redis-7.4.0/bin
 
-.PHONY: build run test test-redis test-clients debian-clients test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
+.PHONY: build run dist test test-release test-redis test-clients debian-clients test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -19,10 +19,30 @@ build:
 run: build
 	bin/flotilla dev
 
+# Makes an archive for each platform, and their checksums: make dist PLATFORMS=linux/amd64
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+DIST_FLAGS := -trimpath -ldflags '-s -w'
+dist:
+	rm -rf dist && mkdir -p dist/common/completions
+	cp -R README.md CHANGELOG.md docs cmd/flotilla/flotilla.service dist/common
+	go build $(DIST_FLAGS) -o dist/flotilla ./cmd/flotilla
+	for shell in bash zsh fish; do dist/flotilla completion $$shell > dist/common/completions/flotilla.$$shell || exit; done
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/} && name=flotilla-$(VERSION)-$$os-$$arch && cp -R dist/common dist/$$name && \
+		GOOS=$$os GOARCH=$$arch go build $(DIST_FLAGS) -o dist/$$name/flotilla ./cmd/flotilla && \
+		tar -czf dist/$$name.tar.gz --owner=0 --group=0 --numeric-owner -C dist $$name && rm -r dist/$$name || exit; \
+	done
+	cd dist && rm -r common flotilla && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
+
 # Needs only Go. Few packages run at a time, as several of them start clusters whose elections a
 # busy machine would disturb.
 test:
 	go test -p 2 ./...
+
+# Installs the last commit from an archive and with go install, and runs each outside the checkout. Needs git.
+test-release:
+	go test -count 1 -tags release ./test/release -run Install
 
 # Compares Flotilla with real Redis, and drives it with Redis's own programs.
 REDIS_TESTS = $(shell grep -rl --include='*_test.go' '^//go:build redis' ./[a-z]*)

@@ -1,0 +1,144 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flotilla-kv/flotilla/failpoint"
+	"github.com/flotilla-kv/flotilla/fsm"
+	"github.com/flotilla-kv/flotilla/test/harness"
+)
+
+// A client tries for as long as the test waits for a node. It never resends after UNCERTAIN.
+const (
+	retryPause = 20 * time.Millisecond
+	retries    = int(harness.Patience / retryPause)
+)
+
+func retryingClients(c *harness.Cluster) map[string]redis.UniversalClient {
+	clients := map[string]redis.UniversalClient{"cluster": redis.NewClusterClient(&redis.ClusterOptions{
+		Addrs: c.Addrs(), MaxRedirects: retries, MinRetryBackoff: retryPause, MaxRetryBackoff: retryPause, ReadTimeout: harness.Patience,
+	})}
+	for _, n := range c.Nodes {
+		clients["standalone "+n.Addr] = redis.NewClient(&redis.Options{
+			Addr: n.StandaloneAddr, MaxRetries: retries, MinRetryBackoff: retryPause, MaxRetryBackoff: retryPause, ReadTimeout: harness.Patience,
+		})
+	}
+	return clients
+}
+
+// count raises a counter from n to n+4 in four ways, and fails if one is lost or applied twice.
+func count(ctx context.Context, client redis.UniversalClient, key string, n int64) error {
+	var piped, queued *redis.IntCmd
+	plain, scripted := client.Incr(ctx, key), client.Eval(ctx, "return redis.call('incr', KEYS[1])", []string{key})
+	_, pipeErr := client.Pipelined(ctx, func(p redis.Pipeliner) error { piped = p.Incr(ctx, key); return p.Get(ctx, key).Err() })
+	_, txErr := client.TxPipelined(ctx, func(p redis.Pipeliner) error { queued = p.Incr(ctx, key); return nil })
+	read, readErr := client.Get(ctx, key).Int64()
+	if err := errors.Join(plain.Err(), scripted.Err(), pipeErr, txErr, readErr); err != nil {
+		return err
+	} else if read != n+4 {
+		return fmt.Errorf("counted from %d: %v, %v, %v, %v, and read %d", n, plain.Val(), scripted.Val(), piped.Val(), queued.Val(), read)
+	}
+	return nil
+}
+
+func TestRollingRestartFailsNoCommand(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Config{Standalone: true})
+	status, err := c.Status()
+	require.NoError(t, err)
+	load, failed := errgroup.WithContext(t.Context())
+	var stop atomic.Bool
+	var rounds []*atomic.Int64
+	for name, client := range retryingClients(c) {
+		defer client.Close()
+		for _, shard := range status.Shards {
+			key, done := harness.TagIn(shard)+name, &atomic.Int64{}
+			rounds = append(rounds, done)
+			load.Go(func() error {
+				for ; !stop.Load(); done.Add(1) {
+					if err := count(t.Context(), client, key, 4*done.Load()); err != nil {
+						return fmt.Errorf("%s: %w", key, err)
+					}
+				}
+				return nil
+			})
+		}
+	}
+	defer func() {
+		stop.Store(true)
+		assert.NoError(t, load.Wait())
+	}()
+	awaitLoad := func() {
+		for _, done := range rounds {
+			before := done.Load()
+			require.NoError(t, c.Await(func() error { return unless(done.Load() > before || failed.Err() != nil, "a client is stuck") }))
+		}
+	}
+	for _, n := range c.Nodes {
+		awaitLoad()
+		require.NoError(t, n.Stop())
+		require.NoError(t, n.Start())
+		require.NoError(t, c.WaitHealthy())
+	}
+	awaitLoad()
+}
+
+func unless(holds bool, problem string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+func TestNodeOfAnotherEntryVersionIsRefused(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Config{Failpoints: true})
+	later := []string{failpoint.EntryVersionVariable + "=" + strconv.Itoa(fsm.EntryVersion+1)}
+	awaitRefusal := func(n *harness.Node, theirs, ours int) {
+		t.Helper()
+		require.NoError(t, c.Await(func() error {
+			_, reason, _ := strings.Cut(n.Log(), fmt.Sprintf("it runs an incompatible release: its versions are (entries %d,", theirs))
+			return unless(strings.Contains(reason, fmt.Sprintf("this node's are (entries %d,", ours)), n.Addr+" has logged no refusal")
+		}))
+	}
+
+	newcomer, err := c.PrepareNode()
+	require.NoError(t, err)
+	newcomer.Env = later
+	require.NoError(t, newcomer.Start())
+	awaitRefusal(c.Nodes[0], fsm.EntryVersion+1, fsm.EntryVersion)
+	awaitRefusal(newcomer, fsm.EntryVersion, fsm.EntryVersion+1)
+	c.Forget(newcomer)
+	require.NoError(t, c.WaitHealthy(), "it must not have joined")
+
+	member := c.Nodes[2]
+	require.NoError(t, member.Stop())
+	member.Env = later
+	require.NoError(t, member.Start())
+	awaitRefusal(member, fsm.EntryVersion, fsm.EntryVersion+1)
+	client := harness.NewClient(c.Nodes[0].Addr)
+	defer client.Close()
+	_, err = client.Do("SET", "k", "written without it")
+	require.NoError(t, err)
+	status, err := c.Nodes[0].Status()
+	require.NoError(t, err)
+	assert.False(t, status.Healthy)
+	assert.Contains(t, strings.Join(status.Problems, "\n"), member.Addr)
+
+	require.NoError(t, member.Stop())
+	member.Env = nil
+	require.NoError(t, member.Start())
+	require.NoError(t, c.WaitHealthy(), "going back to the old release must mend it")
+}

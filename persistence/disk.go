@@ -22,7 +22,10 @@ const (
 var errSyncFailed = errors.New("the disk has failed")
 
 // disk is the file system under the journal. Tests replace it to simulate power loss.
-type disk struct{ folder *Folder }
+type disk struct {
+	folder *Folder
+	syncs  *syncQueue // Or nil.
+}
 
 // A file is one that is written from its start to its end.
 type file struct{ *os.File }
@@ -39,8 +42,10 @@ func (f file) WriteAt(b []byte, at int64) (int, error) {
 }
 
 // Sync must never be tried again after a failure: the data may be gone, and the next would succeed.
-func (f file) Sync() error {
-	if err := failpoint.Sync(f.File, func() error { return syncData(f.File) }); err != nil {
+func (f file) Sync() error { return f.syncBy(syncData) }
+
+func (f file) syncBy(sync func(*os.File) error) error {
+	if err := failpoint.Sync(f.File, func() error { return sync(f.File) }); err != nil {
 		return fmt.Errorf("%w: %w", errSyncFailed, err)
 	}
 	return nil
@@ -98,7 +103,7 @@ func (d disk) Create(dir, name string, size uint64) (types.WritableFile, error) 
 	if err := errors.Join(f.Sync(), syncDir(dir)); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return segmentFile{f, d.folder}, nil
+	return &appender{segmentFile: segmentFile{f, d.folder}, queue: d.syncs, size: int64(size)}, nil
 }
 
 // createAllocated makes a file of zeros that takes up its room on the disk, or else none.

@@ -51,7 +51,7 @@ func Inspect(path string, placed func(*Folder) ([]uint64, error)) (*Inspection, 
 		}
 	}
 	in := &Inspection{Folder: f, Copies: map[uint64]*Copy{}}
-	in.store = newStore(f, Options{Failed: func(error) {}, files: readOnlyDisk{}})
+	in.store = newStore(f, Options{Failed: func(error) {}, files: readOnlyDisk{}}, nil)
 	numbers := f.replicaNumbers()
 	id, err := f.readIdentity()
 	if err == nil {

@@ -206,10 +206,9 @@ func (j *journal) startSegment(first uint64) error {
 	return j.newest.set(first)
 }
 
-// append returns the number of the first record once they all survive power loss, or, if they
-// need no sync and the journal allows that, once they survive the process.
-// After an error the journal is unusable until it is opened again.
-func (j *journal) append(records [][]byte, needSync bool) (first uint64, err error) {
+// enqueue numbers some records, and returns the first's number. They are written once somebody
+// waits for them.
+func (j *journal) enqueue(records [][]byte) (first uint64) {
 	for i := range records {
 		records[i] = wrap(records[i])
 	}
@@ -220,7 +219,16 @@ func (j *journal) append(records [][]byte, needSync bool) (first uint64, err err
 		j.queue = append(j.queue, types.LogEntry{Index: j.next, Data: record})
 		j.next++
 	}
-	return first, j.await(j.next, needSync || !j.relaxed.Load())
+	return first
+}
+
+// flush returns once the records below end survive power loss, or, if they need no sync and the
+// journal allows that, once they survive the process.
+// After an error the journal is unusable until it is opened again.
+func (j *journal) flush(end uint64, needSync bool) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.await(end, needSync || !j.relaxed.Load())
 }
 
 // await returns once the records below end are written, and synced too if that is asked for.

@@ -90,12 +90,28 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
 // StoreLogs returns once the entries survive power loss. It keeps their data.
-func (l *Log) StoreLogs(entries []*raft.Log) error { return l.append(entries, true) }
+func (l *Log) StoreLogs(entries []*raft.Log) error {
+	return l.append(entries, func(end uint64) error { return l.store.journal.flush(end, true) })
+}
 
 // StoreUnsynced is StoreLogs, but skips the sync if the store allows that.
-func (l *Log) StoreUnsynced(entries []*raft.Log) error { return l.append(entries, false) }
+func (l *Log) StoreUnsynced(entries []*raft.Log) error {
+	return l.append(entries, func(end uint64) error { return l.store.journal.flush(end, false) })
+}
 
-func (l *Log) append(entries []*raft.Log, needSync bool) error {
+// StoreAhead is StoreLog in two steps, for an entry that replaces none. It can be read at once, from
+// memory, and survives power loss once finish has returned. That must be before the next append.
+// Any goroutine may call finish, any number of times.
+func (l *Log) StoreAhead(entry *raft.Log) (finish func() error, err error) {
+	err = l.append([]*raft.Log{entry}, func(end uint64) error {
+		finish = func() error { return l.store.check(l.store.journal.flush(end, true)) }
+		return nil
+	})
+	return finish, err
+}
+
+// append gives entries to the journal, calls wait with the number after theirs, and indexes them.
+func (l *Log) append(entries []*raft.Log, wait func(end uint64) error) error {
 	records := make([][]byte, len(entries))
 	for i, entry := range entries {
 		if len(entry.Data) > MaxEntryBytes {
@@ -107,13 +123,13 @@ func (l *Log) append(entries []*raft.Log, needSync bool) error {
 	l.pinned = cmp.Or(l.pinned, l.store.journal.end())
 	l.mu.Unlock()
 
-	number, err := l.store.journal.append(records, needSync)
+	number := l.store.journal.enqueue(records)
+	if err := wait(number + uint64(len(records))); err != nil {
+		return l.store.check(err)
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil {
-		return l.store.check(err)
-	}
 	l.pinned = 0
 	for i, entry := range entries {
 		l.note(entry, number+uint64(i))
@@ -143,9 +159,13 @@ func (l *Log) remember(entry *raft.Log) {
 	l.recent = append(l.recent, *entry)
 	l.recentBytes += len(entry.Data)
 	for len(l.recent) > minRecentEntries && (l.recentBytes > maxRecentBytes || len(l.recent) > maxRecentEntries) {
-		l.recentBytes -= len(l.recent[0].Data)
-		l.recent[0], l.recent = raft.Log{}, l.recent[1:]
+		l.forgetOldest()
 	}
+}
+
+func (l *Log) forgetOldest() {
+	l.recentBytes -= len(l.recent[0].Data)
+	l.recent[0], l.recent = raft.Log{}, l.recent[1:]
 }
 
 func (l *Log) dropFrom(index uint64) {
@@ -159,8 +179,8 @@ func (l *Log) dropThrough(index uint64) {
 	if index >= l.first {
 		n := min(index+1, l.end()) - l.first
 		l.first, l.records = l.first+n, slices.Clone(l.records[n:])
-		if len(l.recent) > len(l.records) {
-			l.recent, l.recentBytes = nil, 0
+		for len(l.recent) > len(l.records) {
+			l.forgetOldest()
 		}
 	}
 }

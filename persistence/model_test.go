@@ -82,7 +82,16 @@ func (m *model) append(replica, from uint64) error {
 		data := bytes.Repeat(fmt.Appendf(nil, "%x", m.rng.Uint64()), 1+m.rng.IntN(80))
 		want.inDoubt = append(want.inDoubt, &raft.Log{Index: from + i, Term: m.term, Data: data})
 	}
-	err := m.log(replica).StoreLogs(want.inDoubt)
+	store := m.log(replica).StoreLogs
+	if len(want.inDoubt) == 1 && from == want.last+1 {
+		store = func(entries []*raft.Log) error {
+			finish, err := m.log(replica).StoreAhead(entries[0])
+			require.NoError(m.t, err)
+			require.NoError(m.t, m.log(replica).GetLog(from, &raft.Log{}))
+			return finish()
+		}
+	}
+	err := store(want.inDoubt)
 	if err == nil {
 		m.acknowledge(want)
 	}

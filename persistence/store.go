@@ -53,6 +53,7 @@ type Store struct {
 	stagger float64 // Keeps the nodes, whose logs are alike, from all snapshotting at once.
 	ledger  *ledger
 	journal journal
+	syncs   *syncQueue
 	marked  time.Time // When Compact last marked the journal's end.
 
 	short, noSegment atomic.Bool  // See CheckRoom.
@@ -75,25 +76,24 @@ type Replica struct {
 // OpenStore recovers the replicas with the given numbers, and removes any others. It changes
 // nothing if it finds damage.
 func (f *Folder) OpenStore(numbers []uint64, options Options) (*Store, error) {
-	s := newStore(f, options)
+	s := newStore(f, options, newSyncQueue())
 	err := cmp.Or(s.read(numbers)...)
 	if err == nil {
 		err = s.resume()
 	}
 	if err != nil {
-		_ = s.journal.close()
+		_, _ = s.journal.close(), s.syncs.close()
 		return nil, fmt.Errorf("data folder %s: %w", f.path, err)
 	}
 	return s, nil
 }
 
-func newStore(f *Folder, options Options) *Store {
-	s := &Store{folder: f, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
+func newStore(f *Folder, options Options, syncs *syncQueue) *Store {
+	s := &Store{folder: f, syncs: syncs, options: options, stagger: 1 + rand.Float64()/4, replicas: map[uint64]*Replica{}}
 	s.SetGrowth(options.SnapshotBytes, 100)
 	j := &s.journal
-	j.timed = options.Synced
 	if j.dir, j.files = filepath.Join(f.path, journalName), options.files; j.files == nil {
-		j.files = disk{f}
+		j.files = disk{f, syncs}
 	}
 	j.timed = options.Synced
 	j.filer = segment.NewFiler(j.dir, tailFiles{syncOnOpen{j.files}, j})
@@ -309,5 +309,5 @@ func (s *Store) check(err error) error {
 
 // Close releases the files. Every replica must have stopped.
 func (s *Store) Close() error {
-	return errors.Join(s.journal.sync(), s.journal.markEnd(), s.journal.close())
+	return errors.Join(s.journal.sync(), s.journal.markEnd(), s.journal.close(), s.syncs.close())
 }

@@ -44,10 +44,10 @@ func (s *Store) Sync() error { return s.check(s.journal.sync()) }
 func (j *journal) sync() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.durable == j.written {
+	if j.durable == j.next {
 		return nil
 	}
-	return j.await(j.written, true)
+	return j.await(j.next, true)
 }
 
 // tailFiles takes the syncs of new segments away from raft-wal, and gives them to the journal.

@@ -210,7 +210,7 @@ func (g *Group) HandOver(ctx context.Context, node peer.NodeID) error {
 	if i < 0 {
 		return errors.New("the node has no other voter of the group")
 	}
-	if !g.caughtUp(ctx, others[i]) {
+	if g.Hurry(); !g.caughtUp(ctx, others[i]) {
 		return errors.New("the node is down, stopping or still catching up")
 	}
 

@@ -89,6 +89,7 @@ type Group struct {
 	diverged     bool          // Guarded by receiving.
 	contact      contact
 	rooms        rooms
+	pace         pace
 	preferred    atomic.Uint64 // The number of the voter that last answered a round first.
 
 	campaigned atomic.Pointer[time.Time] // When watchLeader last started an election.
@@ -107,7 +108,7 @@ func (h *Host) Start(cfg Config) (*Group, error) {
 	g := &Group{cfg: cfg, self: cfg.Self, host: h, matched: map[Member]progress{}, started: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.transport = newTransport(g)
-	g.log.Log = cfg.Storage.Log
+	g.log.Log, g.log.leading = cfg.Storage.Log, func() bool { <-g.started; return g.raft.State() == raft.Leader }
 	g.contact.start()
 	if err := g.bootstrap(); err != nil {
 		return nil, err
@@ -129,7 +130,7 @@ func (g *Group) raftConfig() *raft.Config {
 	c.LocalID = g.self.id()
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = raftTimeout, raftTimeout, raftTimeout
 	c.CommitTimeout = raftTimeout / 10
-	c.MaxAppendEntries = 16 // Raft loads this many at once whatever their size.
+	c.MaxAppendEntries = maxAppendEntries
 	c.ShutdownOnRemove = false
 	// The store decides, by bytes, when to snapshot and how much log to keep.
 	c.SnapshotInterval, c.SnapshotThreshold, c.TrailingLogs = time.Hour, 1<<63, 0
@@ -285,18 +286,23 @@ func (g *Group) noteMatch(m Member, term, index uint64) {
 	}
 }
 
-// Copies returns how many other voters are known to hold a committed index on disk.
-func (g *Group) Copies(index uint64) int {
-	others, majority := g.voters()
-	term, copies := g.raft.CurrentTerm(), 0
+// holders returns how many of some members are known to hold an index on disk.
+func (g *Group) holders(members []Member, term, index uint64) (count int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, m := range others {
+	for _, m := range members {
 		if g.matchOf(m, term) >= index {
-			copies++
+			count++
 		}
 	}
-	return max(copies, majority)
+	return count
+}
+
+// Copies returns how many other voters are known to hold a committed index on disk.
+func (g *Group) Copies(index uint64) int {
+	g.Hurry()
+	others, majority := g.voters()
+	return max(g.holders(others, g.raft.CurrentTerm(), index), majority)
 }
 
 // RetainForFollowers asks the store to keep the log that reachable followers still need.

@@ -81,6 +81,8 @@ type node struct {
 	network *peer.Network
 	machine *list
 	running bool
+	// stall, while it is locked, keeps the syncs of the log from returning.
+	stall sync.Mutex
 }
 
 // newFleet starts founders, and spare replicas that are not members yet.
@@ -121,8 +123,11 @@ func listen(t *testing.T, id peer.NodeID) (network *peer.Network) {
 	return network
 }
 
-func storeOptions(t *testing.T) persistence.Options {
-	return persistence.Options{SnapshotBytes: 16 << 10, Failed: func(err error) { assert.NoError(t, err) }}
+func (n *node) storeOptions(t *testing.T) persistence.Options {
+	return persistence.Options{
+		SnapshotBytes: 16 << 10, Failed: func(err error) { assert.NoError(t, err) },
+		Synced: func(time.Duration) { n.stall.Lock(); defer n.stall.Unlock() },
+	}
 }
 
 // entryFor returns an entry as Propose would send it in a term.
@@ -133,7 +138,7 @@ func entryFor(term uint64, item string) []byte {
 }
 
 func (f *fleet) start(n *node) {
-	options := storeOptions(f.t)
+	options := n.storeOptions(f.t)
 	var err error
 	n.store, err = n.folder.OpenStore([]uint64{n.member.Number}, options)
 	require.NoError(f.t, err)

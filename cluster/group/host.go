@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -130,7 +131,7 @@ func (g *Group) installSnapshot(request *raft.InstallSnapshotRequest, data io.Re
 	// members back in time.
 	if g.holds(request.LastLogIndex, request.LastLogTerm) {
 		_, err := io.Copy(io.Discard, data)
-		return &raft.InstallSnapshotResponse{Term: g.raft.CurrentTerm(), Success: true}, err
+		return &raft.InstallSnapshotResponse{Term: g.raft.CurrentTerm(), Success: true}, cmp.Or(err, g.log.settle())
 	}
 	g.cfg.Log.Info("catching up from a snapshot", "index", request.LastLogIndex, "bytes", request.Size)
 	response, err := g.transport.deliver(request, failpoint.Halfway("install", data, request.Size))
@@ -163,7 +164,8 @@ func (g *Group) serveAppend(r *codec.Reader, reply peer.Replier) {
 			return
 		}
 		skipSnapshotted(request, g.cfg.Storage.Snapshots.Latest().Index)
-		if response, err := g.transport.deliver(request, nil); err != nil {
+		response, err := g.transport.deliver(request, nil)
+		if err = cmp.Or(err, g.log.settle()); err != nil {
 			reply.Fail(err)
 		} else {
 			reply.Send(encodeAppendResponse(response.(*raft.AppendEntriesResponse)), nil)

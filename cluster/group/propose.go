@@ -73,10 +73,14 @@ func (g *Group) Propose(term uint64, entry []byte) error {
 			timeout.Reset(deposedTimeout)
 		}
 	}()
+	overdue := time.AfterFunc(g.pace.proposing(len(entry)), g.pace.wake.Raise)
+	defer overdue.Stop()
 	select {
 	case err := <-p.fate:
-		if err == nil && g.cfg.Committed != nil {
-			g.cfg.Committed(time.Since(started))
+		if took := time.Since(started); err == nil {
+			if g.pace.committed(took); g.cfg.Committed != nil {
+				g.cfg.Committed(took)
+			}
 		}
 		return err
 	case <-timeout.C:
@@ -119,6 +123,9 @@ func (f raftFSM) Apply(log *raft.Log) any {
 }
 
 func (f raftFSM) apply(log *raft.Log) error {
+	if err := f.log.settle(); err != nil {
+		return err
+	}
 	r := codec.NewReader(log.Data)
 	term, id, data := r.Fixed(), r.Fixed(), r.Rest()
 	err := r.Err()

@@ -17,6 +17,8 @@ import (
 const (
 	// maxAppendBytes is the most sent in one call, unless it is a single entry.
 	maxAppendBytes = 4 << 20
+	// maxAppendEntries is how many Raft loads for one call, whatever their size.
+	maxAppendEntries = 16
 	// retryPause is the longest wait before a replica that could not be called is tried again.
 	retryPause = 50 * time.Millisecond
 	// snapshotStall is how long a snapshot's transfer may make no progress.
@@ -119,7 +121,9 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		if err != nil || !response.Success {
 			return err
 		}
-		if checked > 0 {
+		if len(rest) == 0 && n > 0 {
+			t.group.acknowledged(to, request.Term, checked)
+		} else if checked > 0 {
 			t.group.noteMatch(to, request.Term, checked)
 		}
 		if len(rest) == 0 {

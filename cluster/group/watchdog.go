@@ -21,18 +21,55 @@ var (
 
 // A watchedLog knows when an append hangs. Raft's heartbeats would go on meanwhile, and keep
 // a leader in place that can commit nothing.
+//
+// It also lets a leader sync an entry while the followers do (Ongaro's dissertation, section
+// 10.2.1). Raft then counts the leader too soon, so whatever would vouch for the entry calls
+// settle first: applying it, which comes before announcing its commit, and answering a later leader.
 type watchedLog struct {
 	*persistence.Log
-	since atomic.Pointer[time.Time] // Nil between appends.
+	leading func() bool
+	since   atomic.Pointer[time.Time]    // Nil between appends.
+	finish  atomic.Pointer[func() error] // Completes the append that is under way, or is nil.
 }
 
 func (l *watchedLog) StoreLogs(entries []*raft.Log) error {
-	l.since.Store(new(time.Now()))
-	defer l.since.Store(nil)
-	if !slices.ContainsFunc(entries, needsSync) {
-		return l.StoreUnsynced(entries)
+	if err := l.settle(); err != nil {
+		return err
 	}
-	return l.Log.StoreLogs(entries)
+	started := new(time.Now())
+	l.since.Store(started)
+	store := l.Log.StoreLogs
+	if !slices.ContainsFunc(entries, needsSync) {
+		store = l.StoreUnsynced
+	} else if len(entries) == 1 && entries[0].Type == raft.LogCommand && l.leading() {
+		return l.storeAhead(entries[0], started)
+	}
+	defer l.since.Store(nil)
+	return store(entries)
+}
+
+func (l *watchedLog) storeAhead(entry *raft.Log, started *time.Time) error {
+	finish, err := l.StoreAhead(entry)
+	if err != nil {
+		l.since.Store(nil)
+		return err
+	}
+	l.finish.Store(&finish)
+	go func() { // The store reports a failure, and waits for the append when it closes.
+		if finish() == nil {
+			l.finish.CompareAndSwap(&finish, nil)
+		}
+		l.since.CompareAndSwap(started, nil)
+	}()
+	return nil
+}
+
+// settle returns once every entry that Raft has stored is on disk, as far as it needs to be.
+func (l *watchedLog) settle() error {
+	if finish := l.finish.Load(); finish != nil {
+		return (*finish)()
+	}
+	return nil
 }
 
 func (l *watchedLog) hung() bool {

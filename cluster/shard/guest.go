@@ -164,6 +164,7 @@ func (g *guest) read(number uint64, r *codec.Reader) {
 func (g *guest) tellIndex(number uint64, leading bool) {
 	frame := newFrame(frameIndex, number, 16)
 	if s := g.shard; leading {
+		s.Group.Hurry() // The follower is about to wait for the index.
 		frame.Uint(max(s.index.Load(), s.Group.Applied()))
 		frame.Int(s.clock.now())
 	}

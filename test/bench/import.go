@@ -49,6 +49,11 @@ func importSuite(o options) error {
 			}
 		}
 		t.print(row.name, fraction(ours), fraction(theirs), fraction(ratio(ours, theirs)), whole(peak))
+		if ours > 0 {
+			if err := o.record(once(fmt.Sprintf("import of %s keys into %s", figure(float64(keys)), row.name), "s", ours, theirs)); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

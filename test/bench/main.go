@@ -35,7 +35,7 @@ type options struct {
 const usualRounds = 3
 
 var suites = map[string]func(options) error{
-	"goals": goalsSuite, "calm": calmSuite,
+	"goals": goalsSuite, "calm": calmSuite, "wide": wideSuite, "cloud": cloudSuite, "latency": latencySuite,
 	"strings": stringsSuite, "types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
 	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite, "restart": restartSuite,
 	"eviction": evictionSuite,
@@ -52,7 +52,7 @@ func main() {
 	})
 	flag.StringVar(&o.only, "only", "", "measure one side alone: flotilla or redis")
 	flag.StringVar(&o.addr, "addr", "", "measure the running cluster at `host:port` alone; overwrites and deletes keys under bench:")
-	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s; 400ms for types, 5s for idle, 3s for metrics, 10m for calm)")
+	flag.DurationVar(&o.duration, "duration", 0, "the length of a round (default 1s; 400ms for wide and types, 5s for idle, 3s for metrics, 10m for calm)")
 	flag.IntVar(&o.rounds, "rounds", 0, "rounds for each figure, of which the median is shown (default 3; 5 for goals)")
 	flag.IntVar(&o.pipeline, "pipeline", 16, "ops in a round trip, in the types suite")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the amount of data")

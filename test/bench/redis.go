@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/flotilla-kv/flotilla/client"
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/slots"
 	"github.com/flotilla-kv/flotilla/test/harness"
 	"github.com/flotilla-kv/flotilla/test/oracle"
@@ -27,6 +28,8 @@ type redisLayout struct {
 	tls bool
 	// wrapper is a command that runs each server.
 	wrapper []string
+	// announce, unless it is nil, returns the port through which its replicas call a master.
+	announce func(addr string) (int, error)
 }
 
 const redisCopies = 3
@@ -53,8 +56,9 @@ func startStandaloneRedis(dir string) (*target, error) {
 
 type redisNode struct {
 	*oracle.Server
-	client *redis.Client
-	public string // Where the load and the other nodes call it.
+	client    *redis.Client
+	public    string // Where the load and the other nodes call it.
+	announced string // The port for its replicas, if that is another.
 }
 
 type redisCluster struct {
@@ -71,7 +75,7 @@ func (l redisLayout) start(dir string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.target()
+	return c.target(), nil
 }
 
 // launch returns a cluster that is whole.
@@ -120,15 +124,15 @@ func (c *redisCluster) launchNode(i int) (n redisNode, err error) {
 	return n, nil
 }
 
-func (c *redisCluster) target() (*target, error) {
+func (c *redisCluster) target() *target {
 	t := &target{caughtUp: c.awaitCaughtUp, stop: c.stop, move: c.move}
 	for _, n := range c.nodes {
 		t.addrs, t.pids = append(t.addrs, n.public), append(t.pids, n.Pid)
 	}
-	if err := t.discover(); err != nil {
-		return nil, errors.Join(err, c.stop())
+	for i, span := range slots.Split(c.masters) {
+		t.masters = append(t.masters, load.Master{Endpoint: wire.EndpointAt(t.addrs[i]), Slots: *slots.Ranges{span}.Set()})
 	}
-	return t, nil
+	return t
 }
 
 func (c *redisCluster) stop() (err error) {
@@ -144,6 +148,9 @@ func (c *redisCluster) stop() (err error) {
 
 func (c *redisCluster) form(ctx context.Context) error {
 	for i, span := range slots.Split(c.masters) {
+		if err := c.announceMaster(ctx, &c.nodes[i]); err != nil {
+			return err
+		}
 		if err := c.nodes[i].client.ClusterAddSlotsRange(ctx, int(span[0]), int(span[1])).Err(); err != nil {
 			return err
 		}
@@ -169,6 +176,19 @@ func (c *redisCluster) form(ctx context.Context) error {
 	return c.awaitCaughtUp()
 }
 
+// announceMaster leaves the cluster's bus, which no command waits for, as it is.
+func (c *redisCluster) announceMaster(ctx context.Context, n *redisNode) error {
+	if c.announce == nil {
+		return nil
+	}
+	port, err := c.announce(n.Addr)
+	if err != nil {
+		return err
+	}
+	n.announced = strconv.Itoa(port)
+	return n.client.ConfigSet(ctx, "cluster-announce-port", n.announced).Err()
+}
+
 func (c *redisCluster) awaitCaughtUp() error { return harness.Await(c.caughtUp) }
 
 // caughtUp fails unless the cluster is whole, each replica is at its master's offset, and
@@ -185,6 +205,7 @@ func (c *redisCluster) caughtUp() error {
 			offsets[i], want["role"] = info["master_repl_offset"], "master"
 		} else {
 			want["master_link_status"], want["master_repl_offset"] = "up", offsets[i%c.masters]
+			want["master_port"] = cmp.Or(c.nodes[i%c.masters].announced, info["master_port"])
 		}
 		for field, value := range want {
 			if info[field] != value {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 	"github.com/flotilla-kv/flotilla/test/harness"
@@ -29,7 +28,6 @@ const restartPatience = 10 * time.Minute
 type restartTimes struct{ killed, stopped, saved, backup, backupMiB float64 }
 
 func restartSuite(o options) (err error) {
-	logging.Disable() // go-redis would log each call to a server that is still starting.
 	keys := o.scaled(5_000_000)
 	var ours, theirs restartTimes
 	if o.only != "redis" {
@@ -45,12 +43,13 @@ func restartSuite(o options) (err error) {
 	t := newTable(restartNote, fmt.Sprintf("Restart with %d keys", keys), "Flotilla", "  Redis", "ratio", "peak, MiB")
 	row := func(name string, ours, theirs, peak float64) {
 		t.print(name, fraction(ours), fraction(theirs), fraction(ratio(ours, theirs)), whole(peak))
+		err = errors.Join(err, o.record(once(fmt.Sprintf("%s, %s keys", name, figure(float64(keys))), "s", ours, theirs)))
 	}
-	row("after kill -9", ours.killed, theirs.killed, 0)
-	row("after SIGTERM", ours.stopped, theirs.saved, 0)
-	row("after SHUTDOWN SAVE", ours.saved, theirs.saved, 0)
+	row("restart after kill -9", ours.killed, theirs.killed, 0)
+	row("restart after SIGTERM", ours.stopped, theirs.saved, 0)
+	row("restart after SHUTDOWN SAVE", ours.saved, theirs.saved, 0)
 	row("backup", ours.backup, theirs.backup, ours.backupMiB)
-	return nil
+	return err
 }
 
 func fillForRestart(addr string, keys int) error {
@@ -61,21 +60,28 @@ func patientClient(addr string) *redis.Client {
 	return redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: restartPatience, MaxRetries: -1, DialerRetries: 1})
 }
 
-// timeStart returns how long it takes from calling start until the server has all its keys.
-func timeStart(keys int, start func() (addr string, err error)) (seconds float64, err error) {
+// timeUntil returns how long it takes from calling start until done has no error.
+func timeUntil(start, done func() error) (seconds float64, err error) {
 	started := time.Now()
-	addr, err := start()
-	if err != nil {
+	if err := start(); err != nil {
 		return 0, err
 	}
-	for ; time.Since(started) < restartPatience; time.Sleep(tick) {
-		client := patientClient(addr) // One that has failed to connect waits a second before it tries again.
-		size, err := client.DBSize(context.Background()).Result()
-		if _ = client.Close(); err == nil && size == int64(keys) {
-			return time.Since(started).Seconds(), nil
+	for err = done(); err != nil; err = done() {
+		if time.Since(started) > restartPatience {
+			return 0, fmt.Errorf("after %v: %w", restartPatience, err)
 		}
+		time.Sleep(tick)
 	}
-	return 0, fmt.Errorf("%s does not have its %d keys after %v", addr, keys, restartPatience)
+	return time.Since(started).Seconds(), nil
+}
+
+// timeStart returns how long it takes from calling start until the server has all its keys.
+func timeStart(keys int, start func() (addr string, err error)) (seconds float64, err error) {
+	var addr string
+	return timeUntil(func() (err error) {
+		addr, err = start()
+		return err
+	}, func() error { return expectCount(addr, keys, "DBSIZE") })
 }
 
 func (r *restartTimes) measureFlotilla(dir string, keys int) (err error) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/flotilla-kv/flotilla/cmd/flotilla/load"
 )
 
@@ -44,10 +46,7 @@ func (o options) spread(prefix string, count int) func([]load.Master) load.Keys 
 func (o options) stringRows(keys, valueBytes int, crowds ...crowd) dataset {
 	set, get := load.Parse("SET <key>", value(valueBytes)), load.Parse("GET <key>")
 	d := dataset{keys: o.spread("string", keys), fill: load.Fill{Once: set}}
-	size := fmt.Sprintf("%d B", valueBytes)
-	if valueBytes >= 1<<10 {
-		size = fmt.Sprintf("%d KiB", valueBytes>>10)
-	}
+	size := strings.Replace(humanize.IBytes(uint64(valueBytes)), ".0", "", 1)
 	for _, op := range []load.Op{set, get} {
 		for _, c := range crowds {
 			d.rows = append(d.rows, row{name: fmt.Sprintf("%s %s, %v", op[0], size, c), load: c.sending(op), writes: op[0] == "SET"})

@@ -16,10 +16,7 @@ Every row has %v. Small is %d keys of %d members (1024 bits); big is a key of %d
 Redis logs no write that changes nothing: half of the SETBITs, and nearly every PFADD on a big key.
 Pub/sub counts deliveries, up to the last: every master has publishers, and subscribers that get every message.`
 
-const (
-	typesKeys            = 20_000
-	subscribersPerMaster = 4
-)
+const typesKeys = 20_000
 
 func typesSuite(o options) error {
 	o.duration = cmp.Or(o.duration, 400*time.Millisecond)
@@ -54,15 +51,15 @@ func (o options) typeRows(c crowd) (datasets []dataset) {
 		r.writes = true
 		datasets = append(datasets, dataset{keys: o.spread("other", typesKeys), rows: []row{r}})
 	}
-	return append(datasets, pubSub(c))
+	return append(datasets, pubSub(c, 4))
 }
 
-func pubSub(c crowd) dataset {
+func pubSub(c crowd, subscribersPerMaster int) dataset {
 	publish := c.sending(load.Parse("PUBLISH <key>", value(64)))
 	publish.Subscribers = subscribersPerMaster
 	return dataset{
 		keys: func(masters []load.Master) load.Keys { return load.OnePerMaster(masters, "bench:channel:") },
-		rows: []row{{name: fmt.Sprintf("pub/sub, %d subscribers on each master", subscribersPerMaster), load: publish}},
+		rows: []row{{name: fmt.Sprintf("pub/sub to %d on each master, from %v", subscribersPerMaster, c), load: publish}},
 	}
 }
 

@@ -121,8 +121,9 @@ func ip(commands ...string) error {
 
 // command returns the node's command line for a program, in the node's namespace if it has one.
 func (n *Node) command(program string) *exec.Cmd {
-	if n.namespace == "" {
-		return exec.Command(program, n.CommandLine()...)
+	words := slices.Concat(n.Wrapper, []string{program}, n.CommandLine())
+	if n.namespace != "" {
+		words = append([]string{"ip", "netns", "exec", n.namespace}, words...)
 	}
-	return exec.Command("ip", append([]string{"netns", "exec", n.namespace, program}, n.CommandLine()...)...)
+	return exec.Command(words[0], words[1:]...)
 }

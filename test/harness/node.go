@@ -31,6 +31,8 @@ type Node struct {
 	Relay string
 	// Env holds more environment variables for a node with failpoints, each as NAME=VALUE.
 	Env []string
+	// Wrapper is a command, such as strace -D, whose process becomes the server.
+	Wrapper []string
 	// Certificate is what the node was given, in a cluster WithTLS.
 	Certificate Certificate
 

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/flotilla-kv/flotilla/cmd/flotilla/load/nap"
 )
 
 const (
@@ -270,7 +272,7 @@ func (n *Network) pump(along, opened Path, sender io.Reader, receiver *net.TCPCo
 		}
 	})
 	for c := range chunks {
-		time.Sleep(time.Until(c.due))
+		nap.Until(c.due)
 		n.awaitWhole(along, opened)
 		_, _ = receiver.Write(c.data) // If it has gone, the other direction tells the sender.
 	}

@@ -108,7 +108,8 @@ lint: $(GOLANGCI_LINT)
 	cd test/clients && go mod tidy -diff && $(GOLANGCI_LINT) run ./...
 	GOOS=darwin GOARCH=arm64 go vet ./cmd/flotilla
 
-# Compares speed and memory with Redis 8.8. BENCH holds flags: make bench BENCH='-suite strings -rounds 5'
+# Compares speed and memory with Redis 8.8, saves the results in bin/bench, and draws them in docs. Needs Linux and strace.
+# BENCH holds flags: make bench BENCH='-suite goals,report -rows GET'
 bench: $(REDIS88_BIN)/redis-server $(NODE_PATH)/.package-lock.json
 	go run ./test/bench $(BENCH)
 

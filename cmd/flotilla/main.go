@@ -23,7 +23,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serverCommand(), devCommand(), cliCommand(), clusterCommand(), backupCommand(), dataCommand(), importCommand(), versionCommand())
+	root.AddCommand(serverCommand(), devCommand(), cliCommand(), clusterCommand(), backupCommand(), dataCommand(), importCommand(), benchCommand(), versionCommand())
 	logging.Disable() // go-redis would repeat on stderr the errors that it returns.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

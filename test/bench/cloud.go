@@ -25,6 +25,8 @@ A relay in this process holds each side's replication for half of that, each way
 Every server runs under strace --seccomp-bpf, which stops it only at fsync and fdatasync, and delays their return;
 one such call took %v, against %v without strace. The relay and strace share the cores with the servers.`
 
+const cloudTitle = "Flotilla's speed over Redis's, with a round trip of 1 ms between nodes and syncs of 2 ms"
+
 const (
 	cloudRoundTrip = time.Millisecond
 	cloudSync      = 2 * time.Millisecond

@@ -30,7 +30,7 @@ type scoreboard struct {
 }
 
 func newGoalsTable(note string) table {
-	return newTable(note, "Measure", "     Flotilla", "         Base", "Result", "Lowest to highest", "         Goal", "Verdict")
+	return newTable(note, "Measure", "     Flotilla", "         Base", "Result", "Lowest to highest", "  Goal", "Verdict")
 }
 
 func (t table) printGoal(f finding) {
@@ -40,8 +40,9 @@ func (t table) printGoal(f finding) {
 		cells[2] = figure(middle(scores))
 	}
 	if f.Goal != nil && len(scores) > 0 {
-		cells[4] = fmt.Sprintf("%s %g", map[bool]string{false: "at least", true: "at most"}[f.LessIsBetter], *f.Goal)
-		cells[5] = map[bool]string{false: "missed", true: "met"}[f.met()]
+		if cells[4], cells[5] = f.goalText(), "missed"; f.met() {
+			cells[5] = "met"
+		}
 	}
 	t.print(f.Name, cells...)
 }

@@ -24,7 +24,7 @@ type options struct {
 	duration           time.Duration
 	rounds, pipeline   int
 	scale              float64
-	dir, out           string
+	dir, out, charts   string
 
 	suite        string // The one that is running.
 	ours, theirs starter
@@ -35,7 +35,7 @@ type options struct {
 const usualRounds = 3
 
 var suites = map[string]func(options) error{
-	"goals": goalsSuite, "calm": calmSuite, "wide": wideSuite, "cloud": cloudSuite, "latency": latencySuite,
+	"goals": goalsSuite, "calm": calmSuite, "wide": wideSuite, "cloud": cloudSuite, "latency": latencySuite, "report": report,
 	"strings": stringsSuite, "types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
 	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite, "restart": restartSuite,
 	"eviction": evictionSuite,
@@ -45,7 +45,7 @@ func suiteNames() string { return strings.Join(slices.Sorted(maps.Keys(suites)),
 
 func main() {
 	o := options{rows: regexp.MustCompile(""), ours: flotillaWith(usualShards), theirs: usualRedis.start, durable: []int{waitingRedis}}
-	flag.StringVar(&o.suites, "suite", "goals,types,scripts,standalone,memory,reshard,idle,import,tls,metrics,restart", "the suites to run, with commas between them: "+suiteNames())
+	flag.StringVar(&o.suites, "suite", "goals,calm,latency,cloud,wide,types,scripts,standalone,memory,reshard,idle,import,tls,metrics,restart,report", "the suites to run, with commas between them: "+suiteNames())
 	flag.Func("rows", "run only the rows whose names match this `regexp`", func(text string) (err error) {
 		o.rows, err = regexp.Compile(text)
 		return err
@@ -58,6 +58,7 @@ func main() {
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the amount of data")
 	flag.StringVar(&o.dir, "dir", "", "where to keep the servers' files, which should be a real disk (default the temporary folder)")
 	flag.StringVar(&o.out, "out", "bin/bench", "where to save results, in a file for each suite and scale")
+	flag.StringVar(&o.charts, "charts", "docs", "where the report suite draws charts of the saved results")
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

@@ -46,6 +46,13 @@ func (f finding) met() bool {
 	return score == *f.Goal || (score < *f.Goal) == f.LessIsBetter
 }
 
+func (f finding) goalText() string {
+	if f.LessIsBetter {
+		return "≤ " + figure(*f.Goal)
+	}
+	return "≥ " + figure(*f.Goal)
+}
+
 // advantages are the scores, turned so that more than 1 means that Flotilla is ahead.
 func (f finding) advantages() []float64 {
 	if f.LessIsBetter {
@@ -63,12 +70,16 @@ func middle(figures []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// resultsPath keeps runs at other scales apart.
-func (o options) resultsPath(suite string) string {
-	if o.scale != 1 {
-		suite += fmt.Sprintf("-x%g", o.scale)
+// scaleSuffix keeps the files of runs at other scales apart.
+func (o options) scaleSuffix() string {
+	if o.scale == 1 {
+		return ""
 	}
-	return filepath.Join(o.out, suite+".json")
+	return fmt.Sprintf("-x%g", o.scale)
+}
+
+func (o options) resultsPath(suite string) string {
+	return filepath.Join(o.out, suite+o.scaleSuffix()+".json")
 }
 
 // saved returns the results of some suites together.

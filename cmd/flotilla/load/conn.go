@@ -75,8 +75,8 @@ func connect(ctx context.Context, e client.Endpoint, d time.Duration) (*conn, er
 	return c, nil
 }
 
-// Ask sends an op that has no placeholders on a new connection, and returns its last reply.
-func Ask(ctx context.Context, e client.Endpoint, op Op) (resp.Value, error) {
+// ask sends an op on a new connection, and returns its last reply.
+func ask(ctx context.Context, e client.Endpoint, op Op, d draw) (resp.Value, error) {
 	c, err := dial(ctx, e)
 	if err != nil {
 		return resp.Value{}, err
@@ -84,7 +84,7 @@ func Ask(ctx context.Context, e client.Endpoint, op Op) (resp.Value, error) {
 	defer c.Close()
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 	t := compile(op)
-	raw, err := c.exchange(t.tail, t.commands)
+	raw, err := c.exchange(t.append(nil, &d), t.commands)
 	if err != nil {
 		return resp.Value{}, err
 	}

@@ -31,7 +31,7 @@ func Standalone(e client.Endpoint) []Master {
 // Discover asks a server for the masters of its cluster, which must serve every slot. One that is
 // in no cluster is its own master.
 func Discover(ctx context.Context, e client.Endpoint) ([]Master, error) {
-	reply, err := Ask(ctx, e, Parse("CLUSTER SLOTS"))
+	reply, err := ask(ctx, e, Parse("CLUSTER SLOTS"), draw{})
 	if refusal, _ := errors.AsType[resp.Error](err); strings.Contains(string(refusal), "cluster support disabled") ||
 		strings.HasPrefix(string(refusal), "ERR unknown command") {
 		return Standalone(e), nil

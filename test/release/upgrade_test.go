@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,17 +40,28 @@ func retryingClients(c *harness.Cluster) map[string]redis.UniversalClient {
 	return clients
 }
 
+// transact sends a transaction again if its connection broke. go-redis does that for all other
+// commands, but not for a transaction that it has written.
+func transact(ctx context.Context, client redis.UniversalClient, key string) (err error) {
+	for range retries {
+		_, err = client.TxPipelined(ctx, func(p redis.Pipeliner) error { return p.Incr(ctx, key).Err() })
+		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+			break
+		}
+	}
+	return err
+}
+
 // count raises a counter from n to n+4 in four ways, and fails if one is lost or applied twice.
 func count(ctx context.Context, client redis.UniversalClient, key string, n int64) error {
-	var piped, queued *redis.IntCmd
 	plain, scripted := client.Incr(ctx, key), client.Eval(ctx, "return redis.call('incr', KEYS[1])", []string{key})
-	_, pipeErr := client.Pipelined(ctx, func(p redis.Pipeliner) error { piped = p.Incr(ctx, key); return p.Get(ctx, key).Err() })
-	_, txErr := client.TxPipelined(ctx, func(p redis.Pipeliner) error { queued = p.Incr(ctx, key); return nil })
-	read, readErr := client.Get(ctx, key).Int64()
-	if err := errors.Join(plain.Err(), scripted.Err(), pipeErr, txErr, readErr); err != nil {
-		return err
-	} else if read != n+4 {
-		return fmt.Errorf("counted from %d: %v, %v, %v, %v, and read %d", n, plain.Val(), scripted.Val(), piped.Val(), queued.Val(), read)
+	_, pipeErr := client.Pipelined(ctx, func(p redis.Pipeliner) error {
+		return errors.Join(p.Incr(ctx, key).Err(), p.Get(ctx, key).Err())
+	})
+	txErr := transact(ctx, client, key)
+	read := client.Get(ctx, key)
+	if errors.Join(plain.Err(), scripted.Err(), pipeErr, txErr) != nil || read.Val() != strconv.FormatInt(n+4, 10) {
+		return fmt.Errorf("from %d: %v; %v; pipeline: %w; transaction: %w; %v", n, plain, scripted, pipeErr, txErr, read)
 	}
 	return nil
 }

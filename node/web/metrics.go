@@ -95,6 +95,7 @@ func (c collector) connections(out sink) {
 
 func (c collector) data(out sink) {
 	out.gauge("memory_data_bytes", "Estimated size of the data in all the node's copies.").set(c.cluster.DataBytes())
+	out.gauge("memory_budget_bytes", "The part of maxmemory that is for data.").set(c.cluster.DataBudget())
 	out.gauge("memory_limit_bytes", "The setting maxmemory.").set(c.cluster.Settings().MaxMemory)
 	out.gauge("log_bytes", "Size of the log on disk.").set(c.cluster.LogBytes())
 	keys := out.gauge("keys", "Keys in this node's copy of a shard.", "group")

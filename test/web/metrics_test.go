@@ -38,6 +38,7 @@ func TestMetricsCountWhatTheClusterDoes(t *testing.T) {
 			"flotilla_commit_duration_seconds_count": 3, "flotilla_fsync_duration_seconds_count": 3,
 			"flotilla_snapshot_duration_seconds_count": 1, "flotilla_elections_won_total": 3, "flotilla_moved_slots_total": 1000,
 			"flotilla_moved_bytes_total": 100 << 10, "flotilla_memory_data_bytes": 3 * keys << 10, "flotilla_connections_accepted_total": 3,
+			"flotilla_memory_budget_bytes":         1 << 20,
 			`flotilla_group_has_leader{group="0"}`: 3, `flotilla_group_leading{group="control"}`: 1,
 		} {
 			if sums[series] < least {

@@ -1,20 +1,11 @@
 package settings
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-)
-
-var rewrite = flag.Bool("rewrite", false, "write the tables of docs/settings.md again")
-
-const (
-	manualPath = "../../docs/settings.md"
-	tablesMark = "<!-- The rest is written from the table in node/settings: go test ./node/settings -rewrite -->\n"
+	"github.com/flotilla-kv/flotilla/test/manual"
 )
 
 var headings = []string{
@@ -47,12 +38,5 @@ func tables() string {
 }
 
 func TestManualIsUpToDate(t *testing.T) {
-	manual, err := os.ReadFile(manualPath)
-	require.NoError(t, err)
-	prose, written, _ := strings.Cut(string(manual), tablesMark)
-	if *rewrite {
-		require.NoError(t, os.WriteFile(manualPath, []byte(prose+tablesMark+tables()), 0o644))
-		return
-	}
-	require.Equal(t, tables(), written, "run: go test ./node/settings -rewrite")
+	manual.RequireCurrent(t, "../../docs/settings.md", "node/settings", tables())
 }

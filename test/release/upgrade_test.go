@@ -35,19 +35,21 @@ func retryingClients(c *harness.Cluster) map[string]redis.UniversalClient {
 	for _, n := range c.Nodes {
 		clients["standalone "+n.Addr] = redis.NewClient(&redis.Options{
 			Addr: n.StandaloneAddr, MaxRetries: retries, MinRetryBackoff: retryPause, MaxRetryBackoff: retryPause, ReadTimeout: harness.Patience,
+			DialerRetries: retries, DialerRetryTimeout: retryPause, // MaxRetries does not cover a refused dial.
 		})
 	}
 	return clients
 }
 
-// transact sends a transaction again if its connection broke. go-redis does that for all other
-// commands, but not for a transaction that it has written.
+// transact sends a transaction again if its connection broke, or its node was starting. go-redis
+// does that for all other commands, but not for a transaction that it has written.
 func transact(ctx context.Context, client redis.UniversalClient, key string) (err error) {
 	for range retries {
 		_, err = client.TxPipelined(ctx, func(p redis.Pipeliner) error { return p.Incr(ctx, key).Err() })
-		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !redis.IsLoadingError(err) {
 			break
 		}
+		time.Sleep(retryPause)
 	}
 	return err
 }
@@ -61,7 +63,7 @@ func count(ctx context.Context, client redis.UniversalClient, key string, n int6
 	txErr := transact(ctx, client, key)
 	read := client.Get(ctx, key)
 	if errors.Join(plain.Err(), scripted.Err(), pipeErr, txErr) != nil || read.Val() != strconv.FormatInt(n+4, 10) {
-		return fmt.Errorf("from %d: %v; %v; pipeline: %w; transaction: %w; %v", n, plain, scripted, pipeErr, txErr, read)
+		return errors.Join(fmt.Errorf("from %d: %v; %v; %v", n, plain, scripted, read), pipeErr, txErr)
 	}
 	return nil
 }

@@ -31,11 +31,12 @@ const (
 func retryingClients(c *harness.Cluster) map[string]redis.UniversalClient {
 	clients := map[string]redis.UniversalClient{"cluster": redis.NewClusterClient(&redis.ClusterOptions{
 		Addrs: c.Addrs(), MaxRedirects: retries, MinRetryBackoff: retryPause, MaxRetryBackoff: retryPause, ReadTimeout: harness.Patience,
+		DialerRetries: retries, DialerRetryTimeout: retryPause, // The other retries do not cover a refused dial.
 	})}
 	for _, n := range c.Nodes {
 		clients["standalone "+n.Addr] = redis.NewClient(&redis.Options{
 			Addr: n.StandaloneAddr, MaxRetries: retries, MinRetryBackoff: retryPause, MaxRetryBackoff: retryPause, ReadTimeout: harness.Patience,
-			DialerRetries: retries, DialerRetryTimeout: retryPause, // MaxRetries does not cover a refused dial.
+			DialerRetries: retries, DialerRetryTimeout: retryPause,
 		})
 	}
 	return clients

@@ -188,16 +188,9 @@ func (s *bells) listen(l *line) {
 }
 
 func (s *bells) tell(channel string, subscribed bool) {
-	b := s.byChannel[channel]
-	if b == nil {
-		return
-	}
-	news := b.dropped
-	if subscribed {
-		news = b.rung
-	}
-	select {
-	case news <- struct{}{}:
-	default:
+	if b := s.byChannel[channel]; b != nil && subscribed {
+		nudge(b.rung)
+	} else if b != nil {
+		nudge(b.dropped)
 	}
 }

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 )
 
 // ErrNotFound is what a loader returns, or wraps, for a key that has no value. The cache remembers
@@ -33,10 +32,13 @@ if entry ~= ARGV[1] and entry ~= ARGV[1] .. '!' then return 0 end`
 
 var (
 	// It answers 0 if the lease was granted, -1 if there is a value or a miss, and otherwise the
-	// milliseconds that another's lease has left.
+	// milliseconds that another's lease has left. ARGV[3] is an earlier lease of the caller's.
 	claimEntryScript = onceScript(`
-local entry = redis.call('SET', KEYS[1], ARGV[1], 'NX', 'GET', 'PX', ARGV[2])
-if not entry then return 0 end
+local entry = redis.call('GET', KEYS[1])
+if not entry or entry:sub(1, #ARGV[3]) == ARGV[3] then
+	redis.call('SET', KEYS[1], ARGV[1] .. (entry and '!' or ''), 'PX', ARGV[2])
+	return 0
+end
 if entry:sub(1, 1) ~= 'l' then return -1 end
 if entry:sub(-1) ~= '!' then redis.call('APPEND', KEYS[1], '!') end
 return 1 + math.max(redis.call('PTTL', KEYS[1]), 0)`)
@@ -78,14 +80,18 @@ type Cache[V any] struct {
 	options CacheOptions
 	filter  *filter // Nil for none.
 	load    func(ctx context.Context, key string) (V, error)
-	flights singleflight.Group
-	flown   atomic.Uint64 // How many flights have started.
+
+	flown   atomic.Uint64 // The last number that a flight was given.
+	flights sync.Map      // From a key to its *flight.
 }
 
-// A flight is the outcome of this process's one effort to get a missing entry.
+// A flight is this process's one effort to get a missing entry.
 type flight struct {
 	number uint64
 	entry  string
+	err    error
+	known  chan struct{} // Closed once those are set.
+	over   chan struct{} // Closed once the entry is stored too.
 }
 
 // NewCache returns the cache with the given name, whose values come from load. Of all processes,
@@ -101,7 +107,8 @@ func NewCache[V any](c *Client, name string, options CacheOptions, load func(ctx
 }
 
 // Get returns the value of key, which is never from before an Invalidate that had returned when Get
-// was called. A loader's errors are returned, and but for ErrNotFound are not cached.
+// was called. A loader's errors are returned, and but for ErrNotFound are not cached. It does not
+// wait for what it has loaded to be stored.
 func (c *Cache[V]) Get(ctx context.Context, key string) (value V, err error) {
 	entry, err := c.entry(ctx, key)
 	if err != nil {
@@ -116,7 +123,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string) (value V, err error) {
 // Invalidate drops the entry of key, and whatever is being loaded for it. Call it after each change
 // at the values' home, the creation of a key included.
 func (c *Cache[V]) Invalidate(ctx context.Context, key string) error {
-	defer c.flights.Forget(key)
+	defer c.flights.Delete(key)
 	_, err := c.client.run(ctx, invalidateScript, []string{c.keys.key(key)})
 	if err != nil || c.filter == nil {
 		return err
@@ -133,16 +140,44 @@ func (c *Cache[V]) entry(ctx context.Context, key string) (string, error) {
 		if entry, err := c.stored(ctx, key); entry != "" || err != nil {
 			return entry, err
 		}
+		// A flight that started before this call may have been invalidated before it too.
+		f := c.join(ctx, key)
+		fresh, signal := f.number > before, f.over
+		if fresh {
+			signal = f.known
+		}
 		select {
-		case result := <-c.flights.DoChan(key, func() (any, error) { return c.fly(ctx, key) }):
-			// A flight that started before this call may have been invalidated before it too.
-			if f := result.Val.(flight); f.number > before {
-				return f.entry, result.Err
+		case <-signal:
+			if fresh {
+				return f.entry, f.err
 			}
 		case <-ctx.Done():
 			return "", notApplied(ctx.Err())
 		}
 	}
+}
+
+// join returns the flight for key, which it starts if there is none.
+func (c *Cache[V]) join(ctx context.Context, key string) *flight {
+	f := &flight{number: c.flown.Add(1), known: make(chan struct{}), over: make(chan struct{})}
+	if running, found := c.flights.LoadOrStore(key, f); found {
+		return running.(*flight)
+	}
+	go func() {
+		defer close(f.over)
+		defer c.flights.CompareAndDelete(key, f)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.options.LoadTimeout)
+		defer cancel()
+		var lease cacheLease
+		if f.entry, lease, f.err = c.claim(ctx, key); f.entry != "" || f.err != nil {
+			close(f.known)
+			return
+		}
+		f.entry, f.err = c.loadEntry(ctx, key, lease)
+		close(f.known)
+		c.store(ctx, lease, f.entry)
+	}()
+	return f
 }
 
 // stored returns the value or the miss that the server has, or "".
@@ -157,65 +192,75 @@ func (c *Cache[V]) stored(ctx context.Context, key string) (string, error) {
 	return "", nil
 }
 
-// fly loads an entry, or waits for the process that does.
-func (c *Cache[V]) fly(ctx context.Context, key string) (f flight, err error) {
-	f.number = c.flown.Add(1)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.options.LoadTimeout)
-	defer cancel()
+// A cacheLease is the right to store an entry.
+type cacheLease struct {
+	keys []string
+	name string
+	sent time.Time // When it was asked for.
+}
+
+// claim returns the lease of key, or else the entry that makes a load needless.
+func (c *Cache[V]) claim(ctx context.Context, key string) (entry string, lease cacheLease, err error) {
 	if c.filter != nil {
 		if absent, err := c.filter.lacks(ctx, key); absent || err != nil {
-			f.entry = entryMissing
-			return f, err
+			return entryMissing, lease, err
 		}
 	}
-	keys, lease, sent := []string{c.keys.key(key)}, entryLease+rand.Text(), time.Time{}
-	err = c.client.bells.await(ctx, keys[0], func() (time.Duration, error) {
+	// Most claims meet no rival and no failure, and need no receipt. This one is never sent again.
+	main, first, ttl := c.keys.key(key), entryLease+rand.Text(), millis(c.options.Lease)
+	lease = cacheLease{keys: []string{main}, name: first, sent: time.Now()}
+	if _, err := c.client.sender.send(ctx, request{key: main, args: []any{"set", main, first, "nx", "px", ttl}, writes: true}); err == nil {
+		return "", lease, nil
+	}
+	lease.name = entryLease + rand.Text()
+	err = c.client.bells.await(ctx, main, func() (time.Duration, error) {
 		for {
-			sent = time.Now()
-			reply, err := c.client.run(ctx, claimEntryScript, keys, lease, millis(c.options.Lease))
+			lease.sent = time.Now()
+			reply, err := c.client.run(ctx, claimEntryScript, lease.keys, lease.name, ttl, first)
 			if err != nil {
 				return 0, err
 			} else if left, err := reply.Int64(); left >= 0 {
 				return time.Duration(left) * time.Millisecond, err
 			}
-			if f.entry, err = c.stored(ctx, key); f.entry != "" || err != nil {
+			if entry, err = c.stored(ctx, key); entry != "" || err != nil {
 				return 0, err
 			}
 		}
 	})
-	if err == nil && f.entry == "" {
-		f.entry, err = c.fill(ctx, key, lease, sent)
-	}
-	return f, err
+	return entry, lease, err
 }
 
-// fill loads an entry under a lease that was asked for at sent, and stores it if the lease has lasted.
-func (c *Cache[V]) fill(ctx context.Context, key, lease string, sent time.Time) (entry string, err error) {
-	keys := []string{c.keys.key(key)}
-	kept := keepLease(ctx, c.options.Lease, sent, context.Canceled, func(ctx context.Context) (bool, error) {
-		return c.client.confirm(ctx, renewEntryScript, keys, lease, millis(c.options.Lease))
-	})
-	ttl := c.options.TTL
+// loadEntry calls the loader, and renews the lease meanwhile.
+func (c *Cache[V]) loadEntry(ctx context.Context, key string, lease cacheLease) (entry string, err error) {
+	defer keepLease(ctx, c.options.Lease, lease.sent, context.Canceled, func(ctx context.Context) (bool, error) {
+		return c.client.confirm(ctx, renewEntryScript, lease.keys, lease.name, millis(c.options.Lease))
+	}).release()
 	err = guard(func() error {
 		value, err := c.load(ctx, key)
-		if errors.Is(err, ErrNotFound) {
-			entry, ttl = entryMissing, c.options.MissTTL
-			return nil
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		encoded, err := json.Marshal(value)
-		if err == nil {
-			entry = entryValue + string(encoded)
-		}
+		entry = entryValue + string(encoded)
 		return err
 	})
-	kept.release()
+	if errors.Is(err, ErrNotFound) {
+		return entryMissing, nil
+	} else if err != nil {
+		return "", err
+	}
+	return entry, nil
+}
+
+// store replaces a lease, if it has lasted, by an entry or by nothing. Should that fail, it expires.
+func (c *Cache[V]) store(ctx context.Context, lease cacheLease, entry string) {
+	ttl := c.options.TTL
+	if entry == entryMissing {
+		ttl = c.options.MissTTL
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.options.Lease)
 	defer cancel()
-	// The callers get the entry even if it cannot be stored. The lease then expires.
-	_, _ = c.client.run(ctx, fillEntryScript, keys, lease, entry, millis(ttl-mathrand.N(ttl/10+1)))
-	return entry, err
+	_, _ = c.client.run(ctx, fillEntryScript, lease.keys, lease.name, entry, millis(ttl-mathrand.N(ttl/10+1)))
 }
 
 // guard turns a panic into an error. It is for the user's code on our goroutines, where the user

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"errors"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,11 +13,11 @@ import (
 )
 
 const (
-	// pipelinesPerLane may be in flight. Further attempts wait, and form the next.
-	pipelinesPerLane = 2
-	maxPipeline      = 256
-	// An attempt that has waited for maxLaneWait goes by itself.
-	maxLaneWait = 100 * time.Millisecond
+	maxPipeline = 256
+	// A lane's goroutine ends when it has been idle for laneLinger.
+	laneLinger = 100 * time.Millisecond
+	// A pipeline that takes maxPipelineTime counts as a failure, and is no longer waited for.
+	maxPipelineTime = 250 * time.Millisecond
 	// After a failure all attempts go by themselves for suspicionTime, so that those for a shard
 	// without a leader hold up no others.
 	suspicionTime = 2 * time.Second
@@ -51,6 +53,7 @@ func (n nodes) reload() {
 // An attempt is one sending of a request.
 type attempt struct {
 	*redis.Cmd
+	ctx     context.Context
 	claimed atomic.Bool // By whoever is to send it, or by a caller that has given up.
 	done    chan struct{}
 }
@@ -71,10 +74,11 @@ type laneKey struct {
 	writes bool
 }
 
-// A lane gathers the attempts for a node into pipelines.
+// A lane has one pipeline in flight to a node. The attempts that come meanwhile form the next.
 type lane struct {
-	waiting  []*attempt
-	inFlight int
+	key     laneKey
+	waiting []*attempt // Guarded by the sender's mutex.
+	wake    chan struct{}
 }
 
 // A sender makes attempts. It does so on other goroutines, because go-redis does not stop waiting
@@ -104,100 +108,124 @@ func (s *sender) send(ctx context.Context, r request) (*redis.Cmd, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, unsentError{err}
 	}
-	a := &attempt{Cmd: redis.NewCmd(ctx, r.args...), done: make(chan struct{})}
-	var impatience <-chan time.Time
-	if s.start(ctx, r, a) {
-		timer := time.NewTimer(maxLaneWait)
-		defer timer.Stop()
-		impatience = timer.C
+	a := &attempt{Cmd: redis.NewCmd(ctx, r.args...), ctx: ctx, done: make(chan struct{})}
+	if !s.enqueue(r, a) {
+		a.claim()
+		go s.transmit(a)
 	}
-	for {
-		select {
-		case <-a.done:
-			return a.Cmd, a.Err()
-		case <-impatience:
-			if a.claim() {
-				s.suspect()
-				go s.sendAlone(ctx, a)
-			}
-		case <-ctx.Done():
-			if a.claim() {
-				return nil, unsentError{ctx.Err()}
-			}
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				s.reload() // A node that is frozen gives no error.
-			}
-			return nil, ctx.Err()
+	select {
+	case <-a.done:
+		return a.Cmd, a.Err()
+	case <-ctx.Done():
+		if a.claim() {
+			return nil, unsentError{ctx.Err()}
 		}
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			s.reload() // A node that is frozen gives no error.
+		}
+		return nil, ctx.Err()
 	}
 }
 
-// start has an attempt sent, and reports whether it must wait in a lane.
-func (s *sender) start(ctx context.Context, r request, a *attempt) (waits bool) {
-	key, inLane := laneKey{writes: r.writes}, s.calm()
-	if inLane {
-		var err error
-		key.node, err = s.nodeOf(ctx, r.key)
-		inLane = err == nil
-	}
-	if !inLane {
-		a.claim()
-		go s.sendAlone(ctx, a)
+// enqueue puts an attempt in its lane, unless it is to go by itself.
+func (s *sender) enqueue(r request, a *attempt) bool {
+	if !s.calm() {
 		return false
 	}
+	node, err := s.nodeOf(a.ctx, r.key)
+	if err != nil {
+		return false
+	}
+	key := laneKey{node, r.writes}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.lanes[key]
 	if l == nil {
-		l = &lane{}
+		l = &lane{key: key, wake: make(chan struct{}, 1)}
 		s.lanes[key] = l
+		go s.drive(l)
 	}
-	if l.inFlight == pipelinesPerLane {
-		l.waiting = append(l.waiting, a)
-		return true
-	}
-	l.inFlight++
-	a.claim()
-	go func() {
-		s.sendAlone(ctx, a)
-		for batch := s.next(key, l); len(batch) > 0; batch = s.next(key, l) {
-			s.sendTogether(batch)
-		}
-	}()
-	return false
+	l.waiting = append(l.waiting, a)
+	nudge(l.wake)
+	return true
 }
 
-// next takes a pipeline from a lane. If there is none, its caller is no longer in flight.
-func (s *sender) next(key laneKey, l *lane) (batch []*attempt) {
+// drive sends a lane's attempts until it is idle.
+func (s *sender) drive(l *lane) {
+	idle, stuck := time.NewTimer(laneLinger), time.AfterFunc(maxPipelineTime, func() {
+		s.suspect()
+		s.dissolve(l)
+	})
+	defer stuck.Stop()
+	for {
+		select {
+		case <-l.wake:
+		case <-idle.C:
+			s.dissolve(l)
+			return
+		}
+		batch := s.take(l)
+		stuck.Reset(maxPipelineTime)
+		s.transmit(batch...)
+		stuck.Stop()
+		idle.Reset(laneLinger)
+		if len(batch) > 1 || len(l.wake) > 0 {
+			// Callers that have just been answered often call again. Without a turn now, they would
+			// split into two groups that wait for each other.
+			runtime.Gosched()
+			runtime.Gosched()
+		}
+	}
+}
+
+// take returns a lane's next pipeline.
+func (s *sender) take(l *lane) (batch []*attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for ; len(l.waiting) > 0 && len(batch) < maxPipeline; l.waiting = l.waiting[1:] {
-		if a := l.waiting[0]; a.claim() {
-			batch = append(batch, a)
-		}
+	n := min(len(l.waiting), maxPipeline)
+	if batch, l.waiting = l.waiting[:n:n], l.waiting[n:]; len(l.waiting) > 0 {
+		nudge(l.wake)
 	}
-	if len(batch) == 0 {
-		if l.inFlight--; l.inFlight == 0 {
-			delete(s.lanes, key)
-		}
-	}
-	return batch
+	return slices.DeleteFunc(batch, func(a *attempt) bool { return !a.claim() })
 }
 
-func (s *sender) sendAlone(ctx context.Context, a *attempt) {
-	if err := s.rdb.Process(ctx, a); err == nil || errors.Is(err, redis.Nil) {
-		s.answered.Store(true)
+// dissolve takes a lane out of use, and sends what was waiting in it one by one.
+func (s *sender) dissolve(l *lane) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lanes[l.key] == l {
+		delete(s.lanes, l.key)
 	}
-	close(a.done)
+	for _, a := range l.waiting {
+		if a.claim() {
+			go s.transmit(a)
+		}
+	}
+	l.waiting = nil
 }
 
-func (s *sender) sendTogether(batch []*attempt) {
-	ctx, pipe := context.Background(), s.rdb.Pipeline()
-	for _, a := range batch {
-		_ = pipe.Process(ctx, a) // It only queues.
+// transmit sends attempts that have been claimed. Each is left with its own reply or error.
+func (s *sender) transmit(batch ...*attempt) {
+	if len(batch) == 1 {
+		if err := s.rdb.Process(batch[0].ctx, batch[0]); err == nil || errors.Is(err, redis.Nil) {
+			s.answered.Store(true)
+		}
+	} else if len(batch) > 1 {
+		ctx, pipe := context.Background(), s.rdb.Pipeline()
+		for _, a := range batch {
+			_ = pipe.Process(ctx, a)
+		}
+		_, _ = pipe.Exec(ctx)
 	}
-	_, _ = pipe.Exec(ctx) // Each attempt has its own error.
 	for _, a := range batch {
 		close(a.done)
+	}
+}
+
+// nudge leaves a signal in a channel that holds one.
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
 	}
 }

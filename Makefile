@@ -11,7 +11,7 @@ REDIS := $(REDIS_DEBIAN_BIN)/redis-server $(REDIS74_BIN)/redis-server $(REDIS88_
 export NODE_PATH := $(TOOLS)/node/node_modules
 export REDIS_PY_BIN ?= $(TOOLS)/python-redis-7.4.0/bin
 
-.PHONY: build run dist test test-release test-redis test-clients debian-clients test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench tools
+.PHONY: build run dist test test-release test-redis test-clients debian-clients test-web test-long test-network chaos chaos-mutants chaos-redis fuzz soak lint bench bench-patterns tools
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -112,6 +112,10 @@ lint: $(GOLANGCI_LINT)
 # BENCH holds flags: make bench BENCH='-suite goals,report -rows GET'
 bench: $(REDIS88_BIN)/redis-server $(NODE_PATH)/.package-lock.json
 	go run ./test/bench $(BENCH)
+
+# Times the Go client's patterns beside their usual libraries. BENCH holds flags: BENCH='-rounds 9 -round 1s'
+bench-patterns: build
+	FLOTILLA_BIN=$(CURDIR)/bin/flotilla go test -C test/clients -run '^$$' -bench Patterns -benchtime 1x -timeout 30m $(BENCH)
 
 tools: $(GOLANGCI_LINT) $(REDIS)
 

@@ -150,7 +150,7 @@ func (h *hold) ask(ctx context.Context) (sent time.Time, err error) {
 	return sent, err
 }
 
-// abandon releases a lock that may have been granted to a caller who has gone. On the ticket that
+// abandon releases a lock that may be held for a caller who has gone. On the ticket that
 // asked for it, this also stops a request that is still on its way.
 func (h *hold) abandon(t *ticket) {
 	defer h.client.tickets.give(t)
@@ -214,6 +214,7 @@ func (l *Lock) Unlock(ctx context.Context) error {
 	held, err := h.client.confirm(ctx, releaseScript, []string{h.key}, h.owner)
 	if err != nil {
 		go h.abandon(h.client.tickets.take())
+		err = partlyApplied(err)
 	}
 	if !lasted || err == nil && !held {
 		return errors.Join(ErrLockLost, err)

@@ -171,7 +171,7 @@ func (s *sender) drive(l *lane) {
 		idle.Reset(laneLinger)
 		if len(batch) > 1 || len(l.wake) > 0 {
 			// Callers that have just been answered often call again. Without a turn now, they would
-			// split into two groups that wait for each other.
+			// split into two groups that wait for each other. One yield may come straight back.
 			runtime.Gosched()
 			runtime.Gosched()
 		}
@@ -215,7 +215,11 @@ func (s *sender) transmit(batch ...*attempt) {
 		for _, a := range batch {
 			_ = pipe.Process(ctx, a)
 		}
-		_, _ = pipe.Exec(ctx)
+		if _, err := pipe.Exec(ctx); err != nil && !slices.ContainsFunc(batch, func(a *attempt) bool { return a.Err() != nil }) {
+			for _, a := range batch { // One of the user's hooks has failed, and told no command.
+				a.SetErr(err)
+			}
+		}
 	}
 	for _, a := range batch {
 		close(a.done)

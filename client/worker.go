@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxFetch jobs are fetched at a time. It is also in fetchScript.
+	// maxFetch of the largest jobs fit the budget of a script, beside as many that it moves.
 	maxFetch       = 32
 	maxReasonBytes = 1024
 	// stopGrace is how long a call may go on once its worker has been told to stop.

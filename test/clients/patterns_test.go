@@ -26,8 +26,8 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 5, "how often BenchmarkPatterns times each side")
-	roundTime = flag.Duration("round", 400*time.Millisecond, "how long one of those timings takes")
+	rounds    = flag.Int("rounds", 15, "how often BenchmarkPatterns times each side")
+	roundTime = flag.Duration("round", 200*time.Millisecond, "how long one of those timings takes")
 )
 
 const (

@@ -181,6 +181,7 @@ func TestCacheKeepsValuesAndMissesButNoErrors(t *testing.T) {
 		minutes := map[time.Duration]bool{}
 		for _, key := range "abcdefgh" {
 			must(cache.Get(s.ctx, string(key)))(s)
+			must(cache.Get(s.ctx, string(key)))(s) // This waits until it is stored.
 			ttl := s.rdb.PTTL(s.ctx, s.key("cache", string(key))).Val()
 			assert.True(s, 89*never < ttl && ttl <= 100*never, ttl)
 			minutes[ttl.Round(time.Minute)] = true

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// A mishap is what a proxy does with a request for a script.
+// A mishap is what a proxy does with a request for a script or a SET.
 type mishap int
 
 const (
@@ -128,7 +128,7 @@ func (p *proxy) carryRequests(l *link) {
 		}
 		request, next := buf[:n], pass
 		p.mu.Lock()
-		if bytes.Contains(request, []byte("\r\nevalsha\r\n")) {
+		if bytes.Contains(request, []byte("\r\nevalsha\r\n")) || bytes.Contains(request, []byte("\r\nset\r\n")) {
 			p.scripts.Add(1)
 			if next = p.plan(); next == holdRequest {
 				p.held = append(p.held, func() { l.sendLate(request) })

@@ -55,6 +55,11 @@ type History struct {
 	Bank      []Txn
 	Locks     []LockOp
 	Queues    []QueueOp
+	// These are of the client library's patterns.
+	Grants []Grant
+	Fenced []FencedWrite
+	Limits []LimitOp
+	Jobs   JobHistory
 	// Surprises are replies that their commands should never get.
 	Surprises []string
 }
@@ -73,6 +78,12 @@ func (h *History) Fates() (fates []harness.Fate) {
 	for _, op := range h.Queues {
 		fates = append(fates, op.Fate)
 	}
+	for _, op := range h.Limits {
+		fates = append(fates, op.Fate)
+	}
+	for _, op := range h.Jobs.Enqueued {
+		fates = append(fates, op.Fate)
+	}
 	return fates
 }
 
@@ -85,6 +96,9 @@ func All(h *History) []error {
 		Serializable("bank", h.Bank),
 		Locks(h.Locks),
 		Queues(h.Queues),
+		Fencing(h.Grants, h.Fenced),
+		Limits(h.Limits),
+		Jobs(h.Jobs),
 	}
 	if len(h.Surprises) > 0 {
 		verdicts = append(verdicts, violation("%d unexpected replies, first %s", len(h.Surprises), h.Surprises[0]))
@@ -102,6 +116,9 @@ func Progress(h *History) error {
 		"bank":      slices.ContainsFunc(h.Bank, wrote),
 		"locks":     slices.ContainsFunc(h.Locks, func(op LockOp) bool { return op.Kind == Acquire && op.OK }),
 		"queues":    slices.ContainsFunc(h.Queues, func(op QueueOp) bool { return (op.Kind == Pop || op.Kind == Claim) && len(op.Jobs) > 0 }),
+		"fencing":   len(h.Grants) > 0,
+		"limits":    slices.ContainsFunc(h.Limits, func(op LimitOp) bool { return op.Allowed }),
+		"jobs":      len(h.Jobs.Done) > 0,
 	}
 	if maps.DeleteFunc(busy, func(_ string, is bool) bool { return is }); len(busy) > 0 {
 		return fmt.Errorf("the workloads %v got nothing done, so there is nothing to check", slices.Sorted(maps.Keys(busy)))

@@ -185,6 +185,9 @@ func TestWorkloadThatGotNothingDoneHasNotPassed(t *testing.T) {
 		Bank:      []Txn{transfer(ok(1), "", "", "90", "110")},
 		Locks:     []LockOp{grant(ok(1), "a", 1)},
 		Queues:    []QueueOp{jobs(ok(1), Put, "a"), jobs(ok(2), Pop, "a")},
+		Grants:    []Grant{holder(1, 5, 0)},
+		Limits:    []LimitOp{{Attempt: ok(1), Allowed: true}},
+		Jobs:      JobHistory{Done: []JobRun{{"a", 1}}},
 	}
 	assert.NoError(t, Progress(h))
 
@@ -195,6 +198,6 @@ func TestWorkloadThatGotNothingDoneHasNotPassed(t *testing.T) {
 		Locks:     []LockOp{ask(unknown(1), "a"), inspect(ok(2), "")},
 		Queues:    []QueueOp{jobs(ok(1), Put, "a"), jobs(ok(2), Pop, "")},
 	})
-	assert.ErrorContains(t, err, "[bank lists locks queues registers]")
+	assert.ErrorContains(t, err, "[bank fencing jobs limits lists locks queues registers]")
 	assert.NotErrorIs(t, err, ErrViolation)
 }

@@ -1,16 +1,19 @@
 // Package traffic runs the workloads against a cluster and records what their clients see. It
-// judges nothing, and never resends a command.
+// judges nothing, and but for the client library's workloads never resends a command.
 package traffic
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/flotilla-kv/flotilla/test/chaos/check"
 	"github.com/flotilla-kv/flotilla/test/harness"
@@ -67,7 +70,8 @@ type Traffic struct {
 	cfg       Config
 	registers *linear.Recorder
 	workloads []workload
-	stopping  atomic.Bool
+	alive     context.Context // Until Stop.
+	stop      context.CancelFunc
 	running   sync.WaitGroup
 	clients   int
 
@@ -80,8 +84,10 @@ type Traffic struct {
 // Start starts the traffic. The caller must stop it.
 func Start(cfg Config) *Traffic {
 	t := &Traffic{cfg: cfg, history: check.History{Started: time.Now()}, answered: map[string]time.Time{}}
+	t.alive, t.stop = context.WithCancel(context.Background())
+	logging.Disable() // go-redis would tell of every fault.
 	t.registers = linear.NewRecorder(t.history.Started)
-	t.workloads = []workload{registers{t.registers}, &lists{}, &bank{}, &locks{}, &queues{}}
+	t.workloads = []workload{registers{t.registers}, &lists{}, &bank{}, &locks{}, &queues{}, &fencedLocks{greatest: map[string]int64{}}, limiters{}, jobs{}}
 	for _, tag := range tags {
 		t.answered[tag] = t.history.Started
 	}
@@ -102,7 +108,7 @@ func (t *Traffic) Stop() (outage time.Duration) {
 	for _, tag := range tags {
 		t.noteAnswer(tag)
 	}
-	t.stopping.Store(true)
+	t.stop()
 	t.running.Wait()
 	return t.outage
 }
@@ -110,7 +116,7 @@ func (t *Traffic) Stop() (outage time.Duration) {
 // Audit reads all keys after Stop, which exposes what was lost after its key fell out of use.
 func (t *Traffic) Audit() error {
 	c := t.newClient(role{})
-	defer c.Close()
+	defer c.leave()
 	for _, w := range t.workloads {
 		if err := w.audit(c); err != nil {
 			return err
@@ -128,8 +134,8 @@ func (t *Traffic) History() *check.History {
 func (t *Traffic) noteAnswer(tag string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.stopping.Load() {
-		t.outage, t.answered[tag] = max(t.outage, time.Since(t.answered[tag])), time.Now()
+	if last, watched := t.answered[tag]; watched && t.alive.Err() == nil {
+		t.outage, t.answered[tag] = max(t.outage, time.Since(last)), time.Now()
 	}
 }
 
@@ -141,6 +147,18 @@ type client struct {
 	history *check.History
 	random  *rand.Rand
 	id, seq int
+
+	libraries []redis.UniversalClient
+	working   sync.WaitGroup // The library's workers.
+}
+
+// leave closes all that the client has opened, once its workers have stopped.
+func (c *client) leave() {
+	c.working.Wait()
+	for _, rdb := range c.libraries {
+		_ = rdb.Close()
+	}
+	c.Close()
 }
 
 func (t *Traffic) newClient(r role) *client {
@@ -172,8 +190,8 @@ func (c *client) reseed() {
 // run takes steps on a beat that a workload's clients share, and half of them on the beat's own
 // tag. So even light traffic is full of races.
 func (c *client) run(step func(tag string), phase time.Duration) {
-	defer c.Close()
-	for pace := c.traffic.cfg.Pace; !c.traffic.stopping.Load(); {
+	defer c.leave()
+	for pace := c.traffic.cfg.Pace; c.traffic.alive.Err() == nil; {
 		beat := (c.now() + phase) / pace
 		time.Sleep((beat+1)*pace - phase - c.now())
 		if c.random.IntN(stepsPerReseed) == 0 {

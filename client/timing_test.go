@@ -1,0 +1,149 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/flotilla-kv/flotilla/client"
+)
+
+var errNoRoute = &net.OpError{Op: "dial", Err: errors.New("no route")}
+
+// A standIn takes the place of the server, for tests on a fake clock. It is given the size of each
+// pipeline. Unless it fails, every command is answered with 1.
+type standIn func(commands int) error
+
+func (standIn) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (s standIn) ProcessHook(redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		return s.ProcessPipelineHook(nil)(ctx, []redis.Cmder{cmd})
+	}
+}
+
+func (s standIn) ProcessPipelineHook(redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(_ context.Context, cmds []redis.Cmder) error {
+		if err := s(len(cmds)); err != nil {
+			return err
+		}
+		for _, cmd := range cmds {
+			cmd.(interface{ SetVal(any) }).SetVal(int64(1))
+		}
+		return nil
+	}
+}
+
+func (s standIn) connect(t *testing.T) *client.Client {
+	rdb := redis.NewClient(&redis.Options{Addr: "127.0.0.1:0"}) // It is never dialled.
+	rdb.AddHook(s)
+	t.Cleanup(func() {
+		time.Sleep(time.Hour) // For what goes on in the background.
+		_ = rdb.Close()
+	})
+	return client.New(rdb)
+}
+
+func write(ctx context.Context, c *client.Client) error {
+	return client.NewSessions(c, "name", client.SessionOptions{}).Set(ctx, "id", nil)
+}
+
+func TestResendsEndWithTheContextOrTheWindow(t *testing.T) {
+	for _, c := range []struct {
+		first, fate, otherFate error
+		timeout                time.Duration
+	}{
+		{errNoRoute, client.ErrNotApplied, client.ErrUnknown, time.Second},
+		{errNoRoute, client.ErrNotApplied, client.ErrUnknown, time.Hour},
+		{io.EOF, client.ErrUnknown, client.ErrNotApplied, time.Second},
+		{io.EOF, client.ErrUnknown, client.ErrNotApplied, time.Hour},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var attempts atomic.Int64
+			patterns := standIn(func(int) error {
+				if attempts.Add(1) == 1 {
+					return c.first
+				}
+				return errNoRoute
+			}).connect(t)
+			ctx, cancel := context.WithTimeout(t.Context(), c.timeout)
+			defer cancel()
+			started := time.Now()
+			err := write(ctx, patterns)
+			assert.Equal(t, min(c.timeout, client.ResendWindow), time.Since(started))
+			assert.ErrorIs(t, err, c.fate)
+			assert.NotErrorIs(t, err, c.otherFate)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.ErrorIs(t, err, errNoRoute)
+		})
+	}
+}
+
+func TestLockIsGivenUpCountingFromWhenItsLastRenewalWasSent(t *testing.T) {
+	const ttl, delay = 10 * time.Second, 2 * time.Second
+	for _, answers := range []int64{1, 2, 5} {
+		synctest.Test(t, func(t *testing.T) {
+			var calls atomic.Int64
+			var sent atomic.Pointer[time.Time]
+			patterns := standIn(func(int) error {
+				if calls.Add(1) > answers {
+					time.Sleep(time.Minute)
+					return io.EOF
+				}
+				sent.Store(new(time.Now()))
+				time.Sleep(delay)
+				return nil
+			}).connect(t)
+			lock, err := patterns.Lock(t.Context(), "name", client.LockOptions{TTL: ttl})
+			require.NoError(t, err)
+			<-lock.Context().Done()
+			assert.Greater(t, calls.Load(), answers)
+			assert.Equal(t, ttl*4/5, time.Since(*sent.Load()))
+			assert.ErrorIs(t, context.Cause(lock.Context()), client.ErrLockLost)
+		})
+	}
+}
+
+func TestCallsShareAPipelineButDoNotWaitForOneThatIsStuck(t *testing.T) {
+	const callers = 20
+	for delay, want := range map[time.Duration][]int{time.Millisecond: {callers}, time.Minute: slices.Repeat([]int{1}, callers)} {
+		synctest.Test(t, func(t *testing.T) {
+			sizes := make(chan int, 2+callers)
+			var calls atomic.Int64
+			patterns := standIn(func(commands int) error {
+				if n := calls.Add(1); n == 2 {
+					time.Sleep(delay)
+				} else if n > 2 {
+					sizes <- commands
+				}
+				return nil
+			}).connect(t)
+			require.NoError(t, write(t.Context(), patterns))
+			go write(context.Background(), patterns) //nolint:errcheck // It only takes up the lane.
+			synctest.Wait()
+
+			started := time.Now()
+			var all sync.WaitGroup
+			for range callers {
+				all.Go(func() { assert.NoError(t, write(t.Context(), patterns)) })
+			}
+			all.Wait()
+			assert.Less(t, time.Since(started), time.Second)
+			require.Len(t, sizes, len(want))
+			for _, size := range want {
+				assert.Equal(t, size, <-sizes)
+			}
+		})
+	}
+}

@@ -108,7 +108,7 @@ func NewCache[V any](c *Client, name string, options CacheOptions, load func(ctx
 
 // Get returns the value of key, which is never from before an Invalidate that had returned when Get
 // was called. A loader's errors are returned, and but for ErrNotFound are not cached. It does not
-// wait for what it has loaded to be stored.
+// wait for what it has loaded to be stored: see Settle.
 func (c *Cache[V]) Get(ctx context.Context, key string) (value V, err error) {
 	entry, err := c.entry(ctx, key)
 	if err != nil {
@@ -130,6 +130,19 @@ func (c *Cache[V]) Invalidate(ctx context.Context, key string) error {
 	}
 	if err := c.filter.add(ctx, []string{key}); err != nil {
 		return partlyApplied(err)
+	}
+	return nil
+}
+
+// Settle waits until the loads that are under way have been stored. Call it before the process
+// exits, or others will wait out their leases, and then load again.
+func (c *Cache[V]) Settle(ctx context.Context) error {
+	for _, f := range c.flights.Range {
+		select {
+		case <-f.(*flight).over:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func stampede(addr, name string) error {
 			return nil
 		})
 	}
-	return calls.Wait()
+	return errors.Join(calls.Wait(), cache.Settle(ctx))
 }
 
 func TestThousandMissesInThreeProcessesCallTheLoaderOnce(t *testing.T) {
@@ -181,7 +181,7 @@ func TestCacheKeepsValuesAndMissesButNoErrors(t *testing.T) {
 		minutes := map[time.Duration]bool{}
 		for _, key := range "abcdefgh" {
 			must(cache.Get(s.ctx, string(key)))(s)
-			must(cache.Get(s.ctx, string(key)))(s) // This waits until it is stored.
+			require.NoError(s, cache.Settle(s.ctx))
 			ttl := s.rdb.PTTL(s.ctx, s.key("cache", string(key))).Val()
 			assert.True(s, 89*never < ttl && ttl <= 100*never, ttl)
 			minutes[ttl.Round(time.Minute)] = true

@@ -46,14 +46,16 @@ func run(nodes []string, listen string) error {
 	defer stop()
 	parts, ctx := errgroup.WithContext(ctx)
 	server := &http.Server{Addr: listen, Handler: shop.routes(), ReadHeaderTimeout: 5 * time.Second}
-	parts.Go(server.ListenAndServe)
+	parts.Go(func() error {
+		if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
 	parts.Go(func() error {
 		shop.ship(ctx)
-		return server.Shutdown(context.Background())
+		return errors.Join(server.Shutdown(context.Background()), shop.products.Settle(context.Background()))
 	})
 	log.Printf("serving on http://%s", listen)
-	if err := parts.Wait(); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return parts.Wait()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"strconv"
@@ -25,6 +26,7 @@ const (
 	// limitKeyTime is how long calls go to one key of a limiter that never refills.
 	limitKeyTime = 10 * time.Second
 	jobQueues    = 2
+	readsPerLoss = 40
 )
 
 // library returns the client library on a go-redis client with its default retries.
@@ -38,11 +40,27 @@ func (c *client) library() *flotilla.Client {
 		if ports := addrs().Standalone; c.standalone { // As behind a load balancer.
 			addr = ports[rand.IntN(len(ports))]
 		}
-		return wire.EndpointAt(addr).Dial(ctx, addr)
+		conn, err := wire.EndpointAt(addr).Dial(ctx, addr)
+		if err != nil {
+			return nil, err
+		}
+		return lossy{conn}, nil
 	}
 	rdb := redis.NewUniversalClient(options)
 	c.libraries = append(c.libraries, rdb)
 	return flotilla.New(rdb)
+}
+
+// A lossy connection now and then breaks just as a reply arrives, which faults alone seldom bring about.
+type lossy struct{ net.Conn }
+
+func (c lossy) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err == nil && rand.IntN(readsPerLoss) == 0 {
+		_ = c.Close()
+		return 0, io.EOF
+	}
+	return n, err
 }
 
 // call times a call to the library, and takes its fate from its error.

@@ -36,7 +36,7 @@ const usualRounds = 3
 
 var suites = map[string]func(options) error{
 	"goals": goalsSuite, "calm": calmSuite, "wide": wideSuite, "cloud": cloudSuite, "latency": latencySuite, "report": report,
-	"strings": stringsSuite, "types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
+	"types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
 	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite, "restart": restartSuite,
 	"eviction": evictionSuite,
 }
@@ -114,8 +114,8 @@ func (o options) validate() ([]string, error) {
 		return nil, errors.New("-only takes flotilla or redis")
 	case o.rounds < 0 || o.pipeline < 1 || o.scale <= 0 || o.duration < 0:
 		return nil, errors.New("-rounds, -pipeline, -scale and -duration must be positive")
-	case o.addr != "" && slices.ContainsFunc(names, func(name string) bool { return !slices.Contains([]string{"strings", "types", "scripts"}, name) }):
-		return nil, errors.New("the other suites need fresh servers: with -addr, give -suite strings,types,scripts")
+	case o.addr != "" && slices.ContainsFunc(names, func(name string) bool { return name != "types" && name != "scripts" }):
+		return nil, errors.New("the other suites need fresh servers: with -addr, give -suite types,scripts")
 	}
 	return names, nil
 }

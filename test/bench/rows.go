@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -53,17 +51,4 @@ func (o options) stringRows(keys, valueBytes int, crowds ...crowd) dataset {
 		}
 	}
 	return d
-}
-
-func stringsSuite(o options) error {
-	o.duration = cmp.Or(o.duration, time.Second)
-	datasets := o.wanted([]dataset{
-		o.stringRows(100_000, 64, crowd{usualClients, 1}, crowd{510, 1}, crowd{usualClients, 16}, crowd{1, 1}),
-		o.stringRows(1000, 16<<10, crowd{usualClients, 1}),
-	})
-	if len(datasets) == 0 {
-		return nil
-	}
-	t := newTable(fmt.Sprintf(speedNote, o.rounds, o.duration), "Strings, ops/s", speedHeadings...)
-	return o.race(datasets, func(r row, out outcome) { t.print(r.name, out.cells()...) })
 }

@@ -57,7 +57,7 @@ func TestBenchLeavesOnlyTheDataThatItFound(t *testing.T) {
 	process, err := harness.Spawn(log, args(n.Addr, "set --clients 3 --duration 1h")...)
 	require.NoError(t, err)
 	defer process.Kill()
-	require.NoError(t, c.Await(func() error { return unless(keys() > 1, "the run has made no key") }))
+	require.NoError(t, c.Await(func() error { return harness.Unless(keys() > 1, "the run has made no key") }))
 	assert.Error(t, process.Stop(harness.Patience))
 	output, _ := os.ReadFile(log)
 	assert.Contains(t, string(output), "interrupted")
@@ -77,7 +77,7 @@ func TestBenchLeavesOnlyTheDataThatItFound(t *testing.T) {
 	_, err = n.Do("ACL", "SETUSER", "reader", "on", ">secret", "~*", "+@all", "-set")
 	require.NoError(t, err)
 	require.NoError(t, c.Await(func() error {
-		return unless(strings.Contains(failure("set --user reader --password secret"), "NOPERM"), "SET is not refused")
+		return harness.Unless(strings.Contains(failure("set --user reader --password secret"), "NOPERM"), "SET is not refused")
 	}))
 
 	_, err = n.Do("CONFIG", "SET", "maxmemory", "1gb")

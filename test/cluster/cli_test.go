@@ -68,7 +68,7 @@ func (o operator) start(line, text string) (process *child.Process, output func(
 		printed, _ := os.ReadFile(path)
 		return string(printed)
 	}
-	require.NoError(o, o.cluster.Await(func() error { return unless(strings.Contains(output(), text), "%s printed %q", line, output()) }))
+	require.NoError(o, o.cluster.Await(func() error { return harness.Unless(strings.Contains(output(), text), "%s printed %q", line, output()) }))
 	return process, output
 }
 
@@ -220,7 +220,7 @@ func (o operator) rebalances() {
 func (o operator) removesItsOwnNode() {
 	removed := o.cluster.Nodes[0]
 	assert.Contains(o, o.run("remove-node "+removed.Addr), "is done")
-	require.NoError(o, harness.Await(func() error { return unless(strings.Contains(removed.Log(), "msg=stopped"), "it still runs") }))
+	require.NoError(o, harness.Await(func() error { return harness.Unless(strings.Contains(removed.Log(), "msg=stopped"), "it still runs") }))
 	removed.Kill()
 	assert.Contains(o, requireFailure(o.T, removed.CommandLine()...), "removed from its cluster")
 	o.cluster.Nodes = append(o.cluster.Others(removed), removed)

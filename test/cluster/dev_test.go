@@ -35,7 +35,7 @@ func startDev(t *testing.T, dir string, port int, addrs []string) (dev *child.Pr
 		}
 	})
 	toTry := regexp.MustCompile(`cli --addr .*` + strconv.Itoa(port))
-	require.NoError(t, harness.Await(func() error { return unless(toTry.MatchString(printed()), "dev suggests no command") }))
+	require.NoError(t, harness.Await(func() error { return harness.Unless(toTry.MatchString(printed()), "dev suggests no command") }))
 	for _, addr := range addrs {
 		match := regexp.MustCompile(regexp.QuoteMeta(addr) + `.*pid (\d+)`).FindStringSubmatch(printed())
 		require.NotNil(t, match, "no pid for %s", addr)

@@ -79,7 +79,7 @@ func TestLaggingNodeCatchesUpBySnapshot(t *testing.T) {
 	for _, n := range c.Others(lagging) {
 		require.NoError(t, c.Await(func() error {
 			kept := infoInt(t, n, "persistence", "log_bytes")
-			return unless(kept < written/4, "%s keeps %d bytes of log, of %d written", n.Addr, kept, written)
+			return harness.Unless(kept < written/4, "%s keeps %d bytes of log, of %d written", n.Addr, kept, written)
 		}))
 		assert.Positive(t, infoInt(t, n, "persistence", "snapshot_index"))
 	}
@@ -146,7 +146,7 @@ func TestKeysExpireWithoutBeingTouched(t *testing.T) {
 			}
 			stored += shard.Keys
 		}
-		return unless(stored == sampleKeys, "%d keys are stored, and %d have no TTL", stored, sampleKeys)
+		return harness.Unless(stored == sampleKeys, "%d keys are stored, and %d have no TTL", stored, sampleKeys)
 	}))
 	requireSample(t, c.Addrs()...)
 }

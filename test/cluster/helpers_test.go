@@ -4,7 +4,6 @@
 package cluster
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -85,15 +84,8 @@ func shardTags(t *testing.T, c *harness.Cluster) (tags []string) {
 func awaitLog(t *testing.T, c *harness.Cluster, n *harness.Node, text string) {
 	t.Helper()
 	require.NoError(t, c.Await(func() error {
-		return unless(strings.Contains(n.Log(), text), "%s has not logged %q", n.Addr, text)
+		return harness.Unless(strings.Contains(n.Log(), text), "%s has not logged %q", n.Addr, text)
 	}))
-}
-
-func unless(ok bool, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf(format, args...)
 }
 
 // sampleKeys is enough for every shard to get some.
@@ -176,5 +168,7 @@ func (l *load) stop() {
 func awaitMore(t *testing.T, c *harness.Cluster, count func() int64, n int64) {
 	t.Helper()
 	goal := count() + n
-	require.NoError(t, c.Await(func() error { return unless(count() >= goal, "%d of %d commands are unanswered", goal-count(), n) }))
+	require.NoError(t, c.Await(func() error {
+		return harness.Unless(count() >= goal, "%d of %d commands are unanswered", goal-count(), n)
+	}))
 }

@@ -194,7 +194,7 @@ func TestMinorityHoldsThenRefusesAndAppliesNothing(t *testing.T) {
 			require.NoError(t, c.Await(func() error {
 				reply, err := survivor.Do("GET", "k")
 				require.Error(t, err, "a minority served a read")
-				return unless(harness.ResultOf(reply).Code() == "CLUSTERDOWN", "GET gives %w", err)
+				return harness.Unless(harness.ResultOf(reply).Code() == "CLUSTERDOWN", "GET gives %w", err)
 			}))
 
 			sent := time.Now()

@@ -63,3 +63,12 @@ func EvidenceDir(t testing.TB) string {
 	require.NoError(t, err)
 	return dir
 }
+
+// Must unwraps the results of a call, and ends the test if it failed: Must(c.Status())(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		require.NoError(t, err)
+		return value
+	}
+}

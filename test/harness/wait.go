@@ -30,6 +30,14 @@ func Await(condition func() error) error {
 	}
 }
 
+// Unless makes a condition for Await: it returns an error that says what is wrong, unless ok.
+func Unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
 // Await is the function Await, but gives up as soon as a node crashes.
 func (c *Cluster) Await(condition func() error) error {
 	err := Await(func() error {

@@ -99,7 +99,7 @@ func TestRollingRestartFailsNoCommand(t *testing.T) {
 	awaitLoad := func() {
 		for _, done := range rounds {
 			before := done.Load()
-			require.NoError(t, c.Await(func() error { return unless(done.Load() > before || failed.Err() != nil, "a client is stuck") }))
+			require.NoError(t, c.Await(func() error { return harness.Unless(done.Load() > before || failed.Err() != nil, "a client is stuck") }))
 		}
 	}
 	for _, n := range c.Nodes {
@@ -111,13 +111,6 @@ func TestRollingRestartFailsNoCommand(t *testing.T) {
 	awaitLoad()
 }
 
-func unless(holds bool, problem string) error {
-	if holds {
-		return nil
-	}
-	return errors.New(problem)
-}
-
 func TestNodeOfAnotherEntryVersionIsRefused(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Config{Failpoints: true})
@@ -126,7 +119,7 @@ func TestNodeOfAnotherEntryVersionIsRefused(t *testing.T) {
 		t.Helper()
 		require.NoError(t, c.Await(func() error {
 			_, reason, _ := strings.Cut(n.Log(), fmt.Sprintf("it runs an incompatible release: its versions are (entries %d,", theirs))
-			return unless(strings.Contains(reason, fmt.Sprintf("this node's are (entries %d,", ours)), n.Addr+" has logged no refusal")
+			return harness.Unless(strings.Contains(reason, fmt.Sprintf("this node's are (entries %d,", ours)), "%s has logged no refusal", n.Addr)
 		}))
 	}
 

@@ -75,7 +75,7 @@ func runGoRedis(f *fleet, tags []string) (stop func() []error) {
 }
 
 func rebalance(f *fleet, shards int) {
-	plan := must(f.admin.Rebalance(f.t.Context(), api.Rebalance{Shards: shards}, client.Apply))(f.t)
+	plan := harness.Must(f.admin.Rebalance(f.t.Context(), api.Rebalance{Shards: shards}, client.Apply))(f.t)
 	f.awaitJob(plan.Job, api.JobDone)
 	f.awaitBalance()
 	status := f.status()
@@ -86,7 +86,7 @@ func rebalance(f *fleet, shards int) {
 }
 
 func remove(f *fleet, n *harness.Node) {
-	plan := must(f.admin.RemoveNode(f.t.Context(), n.Addr, client.Apply))(f.t)
+	plan := harness.Must(f.admin.RemoveNode(f.t.Context(), n.Addr, client.Apply))(f.t)
 	require.NoError(f.t, n.WaitExit())
 	f.connect(f.Nodes[0].Addr)
 	f.awaitJob(plan.Job, api.JobDone)
@@ -105,24 +105,24 @@ func TestJoiningNodeIsListedOnlyOnceItServes(t *testing.T) {
 	t.Parallel()
 	f := start(t, harness.Config{Shards: 4})
 	data := sample{tags: scatteredTags(16), perTag: 2000, size: 100}.write(f)
-	watcher, joiner := f.dial(f.Nodes[0]), must(f.PrepareNode())(t)
+	watcher, joiner := f.dial(f.Nodes[0]), harness.Must(f.PrepareNode())(t)
 	listed := func() error {
-		nodes := must(watcher.Do("CLUSTER", "NODES"))(t)
-		return unless(containsLine(nodes.Text, joiner.Addr+"@", " connected"), "%s is not listed in\n%s", joiner.Addr, nodes.Text)
+		nodes := harness.Must(watcher.Do("CLUSTER", "NODES"))(t)
+		return harness.Unless(containsLine(nodes.Text, joiner.Addr+"@", " connected"), "%s is not listed in\n%s", joiner.Addr, nodes.Text)
 	}
 	// The second time it has copies to load.
 	for range 2 {
 		joiner.Kill()
-		f.await(func() error { return unless(listed() != nil, "%s is still listed", joiner.Addr) })
+		f.await(func() error { return harness.Unless(listed() != nil, "%s is still listed", joiner.Addr) })
 		require.NoError(t, joiner.Start())
 		for deadline := time.Now().Add(harness.Patience); listed() != nil; {
 			require.True(t, time.Now().Before(deadline), "it was never listed")
 		}
-		must(joiner.Do("CLUSTER", "SLOTS"))(t)
+		harness.Must(joiner.Do("CLUSTER", "SLOTS"))(t)
 		f.awaitBalance()
 	}
 	for _, n := range f.status().Nodes {
-		assert.NoError(t, errors.Join(unless(n.Copies == 3, "%+v holds no even share", n), unless(n.Leads == 1, "%+v leads no even share", n)))
+		assert.NoError(t, errors.Join(harness.Unless(n.Copies == 3, "%+v holds no even share", n), harness.Unless(n.Leads == 1, "%+v leads no even share", n)))
 	}
 	assert.Equal(t, data.len(), f.check())
 }

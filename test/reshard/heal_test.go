@@ -20,7 +20,7 @@ import (
 func (f *fleet) awaitNodes(count int) {
 	f.t.Helper()
 	f.awaitStatus(func(status api.Status) error {
-		return errors.Join(whole(status), unless(len(status.Nodes) == count, "there are %d nodes", len(status.Nodes)))
+		return errors.Join(whole(status), harness.Unless(len(status.Nodes) == count, "there are %d nodes", len(status.Nodes)))
 	})
 }
 
@@ -61,10 +61,10 @@ func TestMinorityReplacesNobody(t *testing.T) {
 	for _, n := range f.Others(survivor) {
 		n.Kill()
 	}
-	spare := must(f.AddNode())(t)
+	spare := harness.Must(f.AddNode())(t)
 	// Gossip takes up to two seconds to call them dead.
 	for killed := time.Now(); time.Since(killed) < 4*time.Second; {
-		status := must(survivor.Status())(t)
+		status := harness.Must(survivor.Status())(t)
 		require.False(t, status.Healthy)
 		require.ElementsMatch(t, before.Shards[0].Replicas, status.Shards[0].Replicas)
 		require.ElementsMatch(t, before.Control.Replicas, status.Control.Replicas)
@@ -84,7 +84,7 @@ func TestNodeThatWasRemovedWhileDeadStopsWhenItReturns(t *testing.T) {
 	f := start(t, harness.Config{Nodes: 4})
 	data, dead := writeScattered(f), f.Nodes[3]
 	dead.Kill()
-	f.awaitJob(must(f.admin.RemoveNode(t.Context(), dead.Addr, client.Apply))(t).Job, api.JobDone)
+	f.awaitJob(harness.Must(f.admin.RemoveNode(t.Context(), dead.Addr, client.Apply))(t).Job, api.JobDone)
 	f.awaitNodes(3)
 	require.NoError(t, dead.Start())
 	require.NoError(t, dead.WaitExit())
@@ -96,7 +96,7 @@ func TestCopiesSpreadOverZonesAsTheyAppear(t *testing.T) {
 	t.Parallel()
 	f := operate(t, harness.Prepare(t, harness.Config{Shards: 4}))
 	for range 2 {
-		must(f.PrepareNode())(t)
+		harness.Must(f.PrepareNode())(t)
 	}
 	zones := map[string]string{}
 	for i, zone := range []string{"a", "a", "a", "b", "c"} {
@@ -111,7 +111,7 @@ func TestCopiesSpreadOverZonesAsTheyAppear(t *testing.T) {
 				used = append(used, zones[addr])
 			}
 			slices.Sort(used)
-			err = errors.Join(err, unless(slices.Equal(used, []string{"a", "b", "c"}), "the slots %q are in the zones %v", s.Slots, used))
+			err = errors.Join(err, harness.Unless(slices.Equal(used, []string{"a", "b", "c"}), "the slots %q are in the zones %v", s.Slots, used))
 		}
 		return errors.Join(err, whole(status))
 	})
@@ -131,7 +131,7 @@ func TestAnnouncedHostNameIsGivenToClientsAndPeers(t *testing.T) {
 		_, err := other.Do("GET", harness.TagIn(s))
 		assert.ErrorContains(t, err, s.Leader)
 	}
-	assert.Equal(t, 3, strings.Count(string(must(f.Nodes[0].Do("CLUSTER", "NODES"))(t).Text), "localhost:"))
+	assert.Equal(t, 3, strings.Count(string(harness.Must(f.Nodes[0].Do("CLUSTER", "NODES"))(t).Text), "localhost:"))
 	data := writeScattered(f)
 	rebalance(f, 2)
 	data.verify(f)
@@ -144,7 +144,7 @@ func TestClusterComesBackAfterEveryAddressHasChanged(t *testing.T) {
 	var folders []string
 	for _, n := range f.Nodes {
 		folders = append(folders, n.Dir)
-		must(f.PrepareNode())(t)
+		harness.Must(f.PrepareNode())(t)
 	}
 	// restartOn gives the folders, in order, to other nodes.
 	restartOn := func(nodes []*harness.Node) {

@@ -6,7 +6,6 @@ package reshard
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,21 +59,6 @@ func (f *fleet) connect(addrs ...string) {
 	f.t.Cleanup(func() { admin.Close() })
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		require.NoError(t, err)
-		return value
-	}
-}
-
-func unless(ok bool, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf(format, args...)
-}
-
 func since(start time.Time) time.Duration { return time.Since(start).Round(time.Millisecond) }
 
 func (f *fleet) await(condition func() error) {
@@ -96,7 +80,7 @@ func (f *fleet) awaitStatus(condition func(api.Status) error) (status api.Status
 
 func (f *fleet) status() api.Status {
 	f.t.Helper()
-	return must(f.Status())(f.t)
+	return harness.Must(f.Status())(f.t)
 }
 
 func (f *fleet) do(args ...string) resp.Value {
@@ -115,12 +99,12 @@ func (f *fleet) node(addr string) *harness.Node {
 
 func (f *fleet) leaderOf(key string) *harness.Node {
 	f.t.Helper()
-	return must(f.LeaderOf(key))(f.t)
+	return harness.Must(f.LeaderOf(key))(f.t)
 }
 
 func (f *fleet) dial(n *harness.Node) *wire.Conn {
 	f.t.Helper()
-	conn := must(wire.Dial(n.Addr))(f.t)
+	conn := harness.Must(wire.Dial(n.Addr))(f.t)
 	f.t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -128,7 +112,7 @@ func (f *fleet) dial(n *harness.Node) *wire.Conn {
 func (f *fleet) addNodes(count int) {
 	f.t.Helper()
 	for range count {
-		must(f.AddNode())(f.t)
+		harness.Must(f.AddNode())(f.t)
 	}
 	f.awaitBalance()
 }
@@ -142,7 +126,7 @@ func (f *fleet) awaitBalance() {
 		for _, n := range status.Nodes {
 			copies = append(copies, n.Copies)
 		}
-		return errors.Join(whole(status), unless(slices.Max(copies)-slices.Min(copies) <= 1, "the nodes hold %v copies", copies))
+		return errors.Join(whole(status), harness.Unless(slices.Max(copies)-slices.Min(copies) <= 1, "the nodes hold %v copies", copies))
 	})
 	require.NoError(f.t, f.WaitSettled())
 }
@@ -151,10 +135,10 @@ func (f *fleet) awaitBalance() {
 func whole(status api.Status) error {
 	want := min(3, len(status.Nodes))
 	err := errors.Join(
-		unless(status.Healthy, "not healthy: %q", status.Problems),
-		unless(len(status.Control.Replicas) == want, "the control group is on %v", status.Control.Replicas))
+		harness.Unless(status.Healthy, "not healthy: %q", status.Problems),
+		harness.Unless(len(status.Control.Replicas) == want, "the control group is on %v", status.Control.Replicas))
 	for _, s := range status.Shards {
-		err = errors.Join(err, unless(len(s.Replicas) == want, "shard %d is on %v", s.ID, s.Replicas))
+		err = errors.Join(err, harness.Unless(len(s.Replicas) == want, "shard %d is on %v", s.ID, s.Replicas))
 	}
 	return err
 }
@@ -162,7 +146,7 @@ func whole(status api.Status) error {
 // startMove starts moving slots to a shard, and returns the job.
 func (f *fleet) startMove(ranges slots.Ranges, to uint32) uint64 {
 	f.t.Helper()
-	return must(f.admin.Reshard(f.t.Context(), api.Reshard{Slots: ranges, To: &to}, client.Apply))(f.t).Job
+	return harness.Must(f.admin.Reshard(f.t.Context(), api.Reshard{Slots: ranges, To: &to}, client.Apply))(f.t).Job
 }
 
 func jobIn(status api.Status, id uint64) api.Job {
@@ -176,14 +160,14 @@ func jobIn(status api.Status, id uint64) api.Job {
 func (f *fleet) awaitJob(id uint64, state api.JobState) {
 	f.t.Helper()
 	f.awaitStatus(func(status api.Status) error {
-		return unless(jobIn(status, id).State == state, "job %d is not %s: %+v", id, state, jobIn(status, id))
+		return harness.Unless(jobIn(status, id).State == state, "job %d is not %s: %+v", id, state, jobIn(status, id))
 	})
 }
 
 // check verifies that each slot has one owner and that all copies agree, and returns the number of keys.
 func (f *fleet) check() (keys int) {
 	f.t.Helper()
-	check := must(f.admin.Check(f.t.Context()))(f.t)
+	check := harness.Must(f.admin.Check(f.t.Context()))(f.t)
 	require.True(f.t, check.OK, "%q", check.Problems)
 	for _, s := range check.Shards {
 		keys += s.Keys

@@ -23,7 +23,7 @@ func TestReshardRateCapsAMoveThatOutlivesTheOperatorsNode(t *testing.T) {
 	started, job := time.Now(), f.startMove(slotOf(tag), target.ID)
 	require.NoError(t, bystander.Stop())
 
-	done := must(f.admin.WaitJob(t.Context(), job, nil))(t)
+	done := harness.Must(f.admin.WaitJob(t.Context(), job, nil))(t)
 	t.Logf("2 MB moved in %v", since(started))
 	assert.GreaterOrEqual(t, time.Since(started), 1900*time.Millisecond, "only a tenth of a second's bytes may go at once")
 	assert.EqualValues(t, data.len(), done.Keys)
@@ -38,24 +38,26 @@ func TestCancelRollsBackUntilTheHandover(t *testing.T) {
 	source, ledger := shardOf(f.status(), tag), f.startLedger(tag+"ledger")
 	staged := func() (total int64) {
 		for _, n := range f.Nodes {
-			total += must(n.InfoInt("memory", "used_memory_staged"))(t)
+			total += harness.Must(n.InfoInt("memory", "used_memory_staged"))(t)
 		}
 		return total
 	}
 	cancelAt := func(step string, to *uint32) api.Status {
-		failpoint := must(f.Arm(step))(t)
-		job := must(f.admin.Reshard(t.Context(), api.Reshard{Slots: slotOf(tag), To: to}, client.Apply))(t).Job
-		mover := must(failpoint.Reached())(t)
+		failpoint := harness.Must(f.Arm(step))(t)
+		job := harness.Must(f.admin.Reshard(t.Context(), api.Reshard{Slots: slotOf(tag), To: to}, client.Apply))(t).Job
+		mover := harness.Must(failpoint.Reached())(t)
 		assert.Positive(t, staged())
 		f.connect(mover.Addr) // Its answer means that it has seen the cancel.
-		must(f.admin.Cancel(t.Context(), job, client.Apply))(t)
+		harness.Must(f.admin.Cancel(t.Context(), job, client.Apply))(t)
 		require.NoError(t, failpoint.Disarm())
 		f.awaitJob(job, api.JobCancelled)
-		f.await(func() error { return unless(staged() == 0, "%d bytes are still staged", staged()) })
+		f.await(func() error { return harness.Unless(staged() == 0, "%d bytes are still staged", staged()) })
 		f.awaitMore(ledger.acked.Load, 10)
 		data.verify(f)
 		assert.Equal(t, data.len()+1, f.check())
-		return f.awaitStatus(func(status api.Status) error { return unless(len(status.Shards) == 3, "a new shard is left over") })
+		return f.awaitStatus(func(status api.Status) error {
+			return harness.Unless(len(status.Shards) == 3, "a new shard is left over")
+		})
 	}
 
 	for _, step := range []string{"copy", "replay", "freeze"} {
@@ -73,7 +75,7 @@ func TestFailoverFailsNoCommandAndStaysPut(t *testing.T) {
 	tag := harness.TagIn(shard)
 	ledger, heirs := f.startLedger(tag+"ledger"), f.Others(f.node(shard.Leader))
 	for i := range sized(4, 20) {
-		must(f.admin.Failover(t.Context(), api.Failover{Shard: shard.ID, To: heirs[i%2].Addr}, client.Apply))(t)
+		harness.Must(f.admin.Failover(t.Context(), api.Failover{Shard: shard.ID, To: heirs[i%2].Addr}, client.Apply))(t)
 		require.Equal(t, heirs[i%2].Addr, f.leaderOf(tag).Addr)
 		f.awaitMore(ledger.acked.Load, 20)
 	}
@@ -108,7 +110,7 @@ func TestRefusalsSayWhyOrWhatToUseInstead(t *testing.T) {
 	assert.Contains(t, refusal(f.admin.Rebalance(ctx, api.Rebalance{Shards: -1}, client.Apply)), "from 1 to")
 	assert.Contains(t, refusal(f.admin.Cancel(ctx, 99, client.Apply)), "no job 99")
 
-	failpoint := must(f.Arm("export"))(t)
+	failpoint := harness.Must(f.Arm("export"))(t)
 	job := f.startMove(slotOf(tag), target.ID)
 	assert.Contains(t, refusal(f.admin.Rebalance(ctx, api.Rebalance{Shards: 2}, client.Apply)), "one job moves slots at a time")
 	require.NoError(t, failpoint.Disarm())

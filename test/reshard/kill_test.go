@@ -45,9 +45,9 @@ func startShuttle(t *testing.T) *shuttle {
 // move moves the slot, calls kill at a step, and requires that the move finishes without the dead.
 func (s *shuttle) move(step string, kill func(source *harness.Node)) {
 	s.awaitMore(s.ledger.acked.Load, 10)
-	failpoint := must(s.Arm(step))(s.t)
+	failpoint := harness.Must(s.Arm(step))(s.t)
 	job := s.startMove(slotOf(s.tag), s.ends[1])
-	kill(must(failpoint.Reached())(s.t))
+	kill(harness.Must(failpoint.Reached())(s.t))
 	killed := time.Now()
 	require.NoError(s.t, failpoint.Disarm())
 	s.awaitJob(job, api.JobDone)
@@ -78,7 +78,7 @@ func (s *shuttle) finish() {
 
 // leader waits until a group has a leader that is up, and returns it.
 func (s *shuttle) leader(group func(api.Status) api.Group) *harness.Node {
-	status := s.awaitStatus(func(status api.Status) error { return unless(group(status).Leader != "", "there is no leader") })
+	status := s.awaitStatus(func(status api.Status) error { return harness.Unless(group(status).Leader != "", "there is no leader") })
 	return s.node(group(status).Leader)
 }
 
@@ -123,9 +123,9 @@ func TestStaleMoverDoesNoHarm(t *testing.T) {
 	t.Parallel()
 	s := startShuttle(t)
 	for _, step := range []string{"release", "copy", "freeze", "accept"}[:sized(1, 4)] {
-		failpoint := must(s.Arm(step))(t)
+		failpoint := harness.Must(s.Arm(step))(t)
 		there := s.startMove(slotOf(s.tag), s.ends[1])
-		stale := must(failpoint.Reached())(t)
+		stale := harness.Must(failpoint.Reached())(t)
 		require.NoError(t, stale.Pause())
 		require.NoError(t, failpoint.Disarm())
 		s.awaitJob(there, api.JobDone)
@@ -143,9 +143,9 @@ func TestReleasedSlotsGoToTheSuccessorOfATargetThatHangs(t *testing.T) {
 	t.Parallel()
 	f, tag, target := startPair(t)
 	f.do("SET", tag, "moved")
-	failpoint := must(f.Arm("accept"))(t)
+	failpoint := harness.Must(f.Arm("accept"))(t)
 	job := f.startMove(slotOf(tag), target.ID)
-	source, hung := must(failpoint.Reached())(t), f.node(target.Leader)
+	source, hung := harness.Must(failpoint.Reached())(t), f.node(target.Leader)
 	require.NoError(t, hung.Pause())
 	paused := time.Now()
 	require.NoError(t, failpoint.Disarm())
@@ -160,12 +160,12 @@ func TestReleasedSlotsGoToTheSuccessorOfATargetThatHangs(t *testing.T) {
 func TestFrozenSlotsThawWhileTheTargetIsDown(t *testing.T) {
 	t.Parallel()
 	f, tag, target := startPair(t, "--replicas", "1")
-	beforeFreeze, frozen := must(f.Arm("freeze"))(t), must(f.Arm("frozen"))(t)
+	beforeFreeze, frozen := harness.Must(f.Arm("freeze"))(t), harness.Must(f.Arm("frozen"))(t)
 	job := f.startMove(slotOf(tag), target.ID)
-	f.connect(must(beforeFreeze.Reached())(t).Addr)
+	f.connect(harness.Must(beforeFreeze.Reached())(t).Addr)
 	f.do("INCR", tag) // The target needs this write, so the slot cannot be released without it.
 	require.NoError(t, beforeFreeze.Disarm())
-	must(frozen.Reached())(t)
+	harness.Must(frozen.Reached())(t)
 	f.node(target.Leader).Kill()
 	require.NoError(t, frozen.Disarm())
 	assert.EqualValues(t, 2, f.do("INCR", tag).Int())
@@ -187,16 +187,16 @@ func TestMoveIsHandedOverWhileTheControlGroupIsDown(t *testing.T) {
 	f.connect(ends[0].Leader)
 	data := sample{tags: []string{tag}, perTag: 100, size: 100}.write(f)
 
-	failpoint := must(f.Arm("copy"))(t)
+	failpoint := harness.Must(f.Arm("copy"))(t)
 	job := f.startMove(slotOf(tag), ends[1].ID)
-	source := must(failpoint.Reached())(t)
+	source := harness.Must(failpoint.Reached())(t)
 	for _, addr := range doomed {
 		f.node(addr).Kill()
 	}
 	require.NoError(t, failpoint.Disarm())
 	f.await(func() error {
 		reply, err := source.Do("GET", tag)
-		return unless(containsLine(reply.Text, "MOVED", ends[1].Leader), "the source answers %q, %v", reply.Raw, err)
+		return harness.Unless(containsLine(reply.Text, "MOVED", ends[1].Leader), "the source answers %q, %v", reply.Raw, err)
 	})
 	data.verify(f)
 	f.do("SET", tag, "written while the control group was down")

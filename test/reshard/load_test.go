@@ -40,7 +40,9 @@ func (f *fleet) repeat(step func(round int)) (stop func()) {
 func (f *fleet) awaitMore(count func() int64, n int64) {
 	f.t.Helper()
 	goal := count() + n
-	f.await(func() error { return unless(count() >= goal, "%d of %d commands are unanswered", goal-count(), n) })
+	f.await(func() error {
+		return harness.Unless(count() >= goal, "%d of %d commands are unanswered", goal-count(), n)
+	})
 }
 
 func (f *fleet) startTraffic(tags ...string) *linear.Traffic {
@@ -51,7 +53,7 @@ func (f *fleet) startTraffic(tags ...string) *linear.Traffic {
 
 func (f *fleet) requireLinearizable(traffic *linear.Traffic) linear.History {
 	f.t.Helper()
-	history := must(traffic.Finish())(f.t)
+	history := harness.Must(traffic.Finish())(f.t)
 	f.t.Logf("seed %d: %d commands answered, %d refused, %d of unknown outcome",
 		*seed, history.Count(harness.Answered), history.Count(harness.Refused), history.Count(harness.Unknown))
 	err := linear.Check(history, time.Minute)

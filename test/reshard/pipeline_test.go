@@ -68,7 +68,7 @@ func TestAHandoverRedirectsAClientOnce(t *testing.T) {
 		}
 	})()
 	for range 10 {
-		must(f.admin.Failover(t.Context(), api.Failover{}, client.Apply))(t)
+		harness.Must(f.admin.Failover(t.Context(), api.Failover{}, client.Apply))(t)
 		f.awaitMore(served.Load, 5)
 	}
 }

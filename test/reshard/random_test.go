@@ -30,7 +30,7 @@ func TestRebalancesFinishThroughRandomFaults(t *testing.T) {
 	for round := range sized(2, 12) {
 		shards, fault := 1+(len(f.status().Shards)+random.IntN(6))%7, faults[round%len(faults)]
 		victim, started := f.Nodes[random.IntN(len(f.Nodes))], time.Now()
-		job := must(f.admin.Rebalance(t.Context(), api.Rebalance{Shards: shards}, client.Apply))(t).Job
+		job := harness.Must(f.admin.Rebalance(t.Context(), api.Rebalance{Shards: shards}, client.Apply))(t).Job
 		f.awaitMore(traffic.Answered, random.Int64N(500))
 		require.NoError(t, fault.cause(victim))
 		f.awaitJob(job, api.JobDone)

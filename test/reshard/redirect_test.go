@@ -42,17 +42,17 @@ func startStalledMove(t *testing.T, copies string) *stalledMove {
 	f := start(t, harness.Config{Failpoints: true, Args: []string{"--replicas", copies}})
 	shards := f.status().Shards
 	m := &stalledMove{
-		fleet: f, key: harness.TagIn(shards[0]), to: shards[1].ID, accept: must(f.Arm("accept"))(t),
+		fleet: f, key: harness.TagIn(shards[0]), to: shards[1].ID, accept: harness.Must(f.Arm("accept"))(t),
 		source: f.node(shards[0].Leader), target: f.node(shards[1].Leader), third: f.node(shards[2].Leader),
 	}
 	f.startMove(slotOf(m.key), m.to)
-	must(m.accept.Reached())(t)
+	harness.Must(m.accept.Reached())(t)
 	return m
 }
 
 // stall arms a failpoint on the third node alone.
 func (m *stalledMove) stall(point string) *harness.Failpoint {
-	return must(m.Arm(point + "@" + m.third.Addr))(m.t)
+	return harness.Must(m.Arm(point + "@" + m.third.Addr))(m.t)
 }
 
 func TestClientsAreNotSentToALeaderThatHasYetToApplyAHandover(t *testing.T) {
@@ -60,7 +60,7 @@ func TestClientsAreNotSentToALeaderThatHasYetToApplyAHandover(t *testing.T) {
 	m := startStalledMove(t, "3")
 	handover, state := m.stall("handover"), m.stall("state")
 	require.NoError(t, m.accept.Disarm())
-	must(handover.Reached())(t)
+	harness.Must(handover.Reached())(t)
 	m.do("SET", m.key, "v")
 
 	m.await(func() error {
@@ -68,7 +68,7 @@ func TestClientsAreNotSentToALeaderThatHasYetToApplyAHandover(t *testing.T) {
 		_, err := m.admin.Failover(t.Context(), api.Failover{Shard: m.to, To: m.third.Addr}, client.Apply)
 		require.Error(t, err)
 		_, last := m.chase(m.source.Addr, m.key)
-		return unless(last.Code() == "CLUSTERDOWN", "the old leader still serves: %v", err)
+		return harness.Unless(last.Code() == "CLUSTERDOWN", "the old leader still serves: %v", err)
 	})
 
 	require.NoError(t, handover.Disarm())
@@ -86,6 +86,6 @@ func TestNodeWithNeitherShardLearnsOfAHandoverBeforeTheControlGroupTellsIt(t *te
 	require.NoError(t, m.accept.Disarm())
 	m.await(func() error {
 		asked, _ := m.chase(m.third.Addr, m.key)
-		return unless(slices.Equal(asked, []string{m.third.Addr, m.target.Addr}), "the write went by way of %v", asked)
+		return harness.Unless(slices.Equal(asked, []string{m.third.Addr, m.target.Addr}), "the write went by way of %v", asked)
 	})
 }

@@ -37,7 +37,7 @@ func inDatabases(f *fleet, prefix string, lines []string) (replies []string) {
 	for _, db := range []string{"0", "1", "15"} {
 		for _, line := range append([]string{"SELECT " + db}, lines...) {
 			line = strings.ReplaceAll(line, " K", " "+prefix+db)
-			reply := must(conn.Do(strings.Fields(line)...))(f.t)
+			reply := harness.Must(conn.Do(strings.Fields(line)...))(f.t)
 			require.NoError(f.t, harness.ResultOf(reply).Err, line)
 			replies = append(replies, fmt.Sprintf("%s: %q", line, reply.Raw))
 		}
@@ -57,9 +57,9 @@ func TestValuesOfEveryTypeMoveWithTheirDeadlines(t *testing.T) {
 	f, tag, target := startPair(t)
 	copied, replayed := tag+"copied", tag+"replayed"
 	inDatabases(f, copied, writesOfEveryType)
-	failpoint := must(f.Arm("replay"))(t)
+	failpoint := harness.Must(f.Arm("replay"))(t)
 	job := f.startMove(slotOf(tag), target.ID)
-	must(failpoint.Reached())(t)
+	harness.Must(failpoint.Reached())(t)
 	inDatabases(f, replayed, writesOfEveryType)
 	read := func() []string {
 		return append(inDatabases(f, copied, readsOfEveryType), inDatabases(f, replayed, readsOfEveryType)...)
@@ -73,7 +73,7 @@ func TestValuesOfEveryTypeMoveWithTheirDeadlines(t *testing.T) {
 	require.Equal(t, target.Leader, f.leaderOf(tag).Addr)
 	assert.Equal(t, before, read())
 	f.awaitStatus(func(status api.Status) error { // Nobody reads the brief key, so the target must expire it.
-		return unless(shardOf(status, tag).Keys == keys, "the target has %d keys, not %d", shardOf(status, tag).Keys, keys)
+		return harness.Unless(shardOf(status, tag).Keys == keys, "the target has %d keys, not %d", shardOf(status, tag).Keys, keys)
 	})
 	assert.Equal(t, keys, f.check())
 }
@@ -139,12 +139,12 @@ func TestTransactionsAndMultiKeyCommandsStayAtomicThroughMoves(t *testing.T) {
 	// A WATCH must not miss a write that was made while the slot was away.
 	require.NoError(t, f.WaitSettled())
 	watcher := f.dial(f.leaderOf(tag))
-	require.Equal(t, "OK", string(must(watcher.Do("WATCH", tag+"absent"))(t).Text))
+	require.Equal(t, "OK", string(harness.Must(watcher.Do("WATCH", tag+"absent"))(t).Text))
 	f.awaitJob(f.startMove(slotOf(tag), ends[0]), api.JobDone)
 	f.do("SET", tag+"absent", "1")
 	f.do("DEL", tag+"absent")
 	f.awaitJob(f.startMove(slotOf(tag), ends[1]), api.JobDone)
-	replies := must(watcher.Pipeline([]string{"MULTI"}, []string{"INCR", a}, []string{"EXEC"}))(t)
+	replies := harness.Must(watcher.Pipeline([]string{"MULTI"}, []string{"INCR", a}, []string{"EXEC"}))(t)
 	assert.True(t, replies[2].Null, "EXEC gave %q", replies[2].Raw)
 }
 
@@ -155,21 +155,21 @@ func TestBlockedClientsAndShardedSubscribersAreRedirected(t *testing.T) {
 	popper, reader, subscriber := f.dial(source), f.dial(source), f.dial(source)
 	require.NoError(t, popper.Send("BLPOP", tag+"list", "0"))
 	require.NoError(t, reader.Send("XREAD", "BLOCK", "0", "STREAMS", tag+"stream", "$"))
-	require.Equal(t, "ssubscribe", texts(must(subscriber.Do("SSUBSCRIBE", tag))(t))[0])
+	require.Equal(t, "ssubscribe", texts(harness.Must(subscriber.Do("SSUBSCRIBE", tag))(t))[0])
 	f.await(func() error {
-		blocked := must(source.InfoInt("clients", "blocked_clients"))(t)
-		return unless(blocked == 2, "%d clients are blocked", blocked)
+		blocked := harness.Must(source.InfoInt("clients", "blocked_clients"))(t)
+		return harness.Unless(blocked == 2, "%d clients are blocked", blocked)
 	})
 
 	f.awaitJob(f.startMove(slotOf(tag), target.ID), api.JobDone)
 	moved := fmt.Sprintf("MOVED %s %s", slotOf(tag), target.Leader)
-	assert.Equal(t, moved, string(must(popper.Receive())(t).Text))
-	assert.Equal(t, moved, string(must(reader.Receive())(t).Text))
-	assert.Equal(t, []string{"sunsubscribe", tag, "0"}, texts(must(subscriber.Receive())(t)))
-	assert.Equal(t, moved, string(must(subscriber.Do("SSUBSCRIBE", tag))(t).Text))
+	assert.Equal(t, moved, string(harness.Must(popper.Receive())(t).Text))
+	assert.Equal(t, moved, string(harness.Must(reader.Receive())(t).Text))
+	assert.Equal(t, []string{"sunsubscribe", tag, "0"}, texts(harness.Must(subscriber.Receive())(t)))
+	assert.Equal(t, moved, string(harness.Must(subscriber.Do("SSUBSCRIBE", tag))(t).Text))
 
 	subscriber = f.dial(f.node(target.Leader))
-	must(subscriber.Do("SSUBSCRIBE", tag))(t)
+	harness.Must(subscriber.Do("SSUBSCRIBE", tag))(t)
 	assert.EqualValues(t, 1, f.do("SPUBLISH", tag, "hello").Int())
-	assert.Equal(t, []string{"smessage", tag, "hello"}, texts(must(subscriber.Receive())(t)))
+	assert.Equal(t, []string{"smessage", tag, "hello"}, texts(harness.Must(subscriber.Receive())(t)))
 }

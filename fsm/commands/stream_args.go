@@ -128,11 +128,6 @@ func errNoGroup(key, group []byte) error {
 	return resp.Error("NOGROUP No such consumer group " + spec.Quote(group, len(group)) + " for key name " + spec.Quote(key, len(key)))
 }
 
-// errStreamSubcommand is the error for bad options of a subcommand of XGROUP or XINFO.
-func errStreamSubcommand(container string, subcommand []byte) error {
-	return resp.Error("ERR unknown subcommand or wrong number of arguments for '" + string(subcommand) + "'. Try " + container + " HELP.")
-}
-
 func replyStreamID(c *Ctx, id value.StreamID) {
 	c.spend(1, printSteps)
 	var scratch [41]byte

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -29,7 +30,7 @@ func parseXgroupOptions(args [][]byte, creating bool) (entriesRead int64, makeSt
 			entriesRead, err = parseStreamCount(rest[1], value.UnknownEntriesRead, "ERR value for ENTRIESREAD must be positive or -1")
 			rest = rest[2:]
 		default:
-			err = errStreamSubcommand("XGROUP", args[1])
+			err = spec.SubcommandError(args)
 		}
 	}
 	return entriesRead, makeStream, err
@@ -65,7 +66,7 @@ func xgroupCreate(c *Ctx, args [][]byte) error {
 	case s == nil && !makeStream:
 		err = errXgroupNoKey
 	case len(args) > maxArgs:
-		err = errStreamSubcommand("XGROUP", args[1])
+		err = spec.SubcommandError(args)
 	case !is(args[4], "$"):
 		id, err = parseStreamID(args[4])
 	case s != nil:
@@ -99,7 +100,7 @@ func xgroupSetID(c *Ctx, args [][]byte) error {
 		return err
 	}
 	if len(args) > maxArgs {
-		return errStreamSubcommand("XGROUP", args[1])
+		return spec.SubcommandError(args)
 	}
 	id := g.Stream.LastID
 	if !is(args[4], "$") {

@@ -3,6 +3,7 @@ package commands
 import (
 	"math"
 
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 )
 
@@ -130,7 +131,7 @@ func xinfoStream(c *Ctx, s *value.Stream, args [][]byte) error {
 		}
 		xinfoFull(c, s, int(count))
 	default:
-		return errStreamSubcommand("XINFO", args[1])
+		return spec.SubcommandError(args)
 	}
 	return nil
 }

@@ -212,7 +212,7 @@ func commandFilter(options [][]byte) (func(*spec.Command) bool, error) {
 	if len(options) == 0 {
 		return func(*spec.Command) bool { return true }, nil
 	}
-	if len(options) != 3 || !bytes.EqualFold(options[0], []byte("filterby")) {
+	if len(options) != 3 || !spec.Is(options[0], "filterby") {
 		return nil, errCommandListSyntax
 	}
 	value := bytes.ToLower(options[2])

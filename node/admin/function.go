@@ -30,14 +30,10 @@ func unquoted(arg []byte) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func functionSyntaxError(subcommand []byte) error {
-	return resp.Error("ERR unknown subcommand or wrong number of arguments for '" + string(subcommand) + "'. Try FUNCTION HELP.")
-}
-
 func (a *Admin) functionLoad(out *resp.Writer, args [][]byte) error {
 	edit := &catalog.Edit{Kind: catalog.LoadLibrary, Sources: args[len(args)-1:]}
 	for _, option := range args[2 : len(args)-1] {
-		if edit.Replace = true; !isWord(option, "replace") {
+		if edit.Replace = true; !spec.Is(option, "replace") {
 			return resp.Error("ERR Unknown option given: " + unquoted(option))
 		}
 	}
@@ -57,7 +53,7 @@ func (a *Admin) functionDelete(out *resp.Writer, args [][]byte) error {
 
 func (a *Admin) functionFlush(out *resp.Writer, args [][]byte) error {
 	if len(args) > 3 {
-		return functionSyntaxError(args[1])
+		return spec.SubcommandError(args)
 	} else if len(args) == 3 && !isFlushMode(args[2]) {
 		return resp.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
@@ -76,11 +72,11 @@ func (a *Admin) functionRestore(out *resp.Writer, args [][]byte) (err error) {
 	edit := &catalog.Edit{Kind: catalog.AddLibraries}
 	switch {
 	case len(args) > 4:
-		return functionSyntaxError(args[1])
-	case len(args) == 3 || isWord(args[3], "append"):
-	case isWord(args[3], "replace"):
+		return spec.SubcommandError(args)
+	case len(args) == 3 || spec.Is(args[3], "append"):
+	case spec.Is(args[3], "replace"):
 		edit.Replace = true
-	case isWord(args[3], "flush"):
+	case spec.Is(args[3], "flush"):
 		edit.Kind = catalog.SetLibraries
 	default:
 		return resp.Error("ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.")
@@ -99,9 +95,9 @@ func (a *Admin) functionList(out *resp.Writer, args [][]byte) error {
 	var withCode, filtered bool
 	for options := args[2:]; len(options) > 0; options = options[1:] {
 		switch {
-		case !withCode && isWord(options[0], "withcode"):
+		case !withCode && spec.Is(options[0], "withcode"):
 			withCode = true
-		case filtered || !isWord(options[0], "libraryname"):
+		case filtered || !spec.Is(options[0], "libraryname"):
 			return resp.Error("ERR Unknown argument " + unquoted(options[0]))
 		case len(options) == 1:
 			return resp.Error("ERR library name argument was not given")

@@ -52,7 +52,7 @@ func failedTo(verb string, err error) error {
 
 func (a *Admin) bgsave(out *resp.Writer, args [][]byte) error {
 	switch {
-	case len(args) > 2 || (len(args) == 2 && !isWord(args[1], "schedule")):
+	case len(args) > 2 || (len(args) == 2 && !spec.Is(args[1], "schedule")):
 		return errBadOption
 	case !a.cluster.Schedule(cluster.Save):
 		return errSaving
@@ -82,7 +82,7 @@ func (a *Admin) lastsave(out *resp.Writer, _ [][]byte) error {
 }
 
 func (a *Admin) debug(out *resp.Writer, args [][]byte) error {
-	if !isWord(args[1], "reload") {
+	if !spec.Is(args[1], "reload") {
 		return resp.Error("ERR DEBUG " + spec.Quote(args[1], maxQuotedBytes) + " is not supported. Flotilla has only DEBUG RELOAD")
 	} else if len(args) > 2 {
 		return resp.Error("ERR DEBUG RELOAD takes no options in Flotilla")

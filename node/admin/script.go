@@ -1,10 +1,9 @@
 package admin
 
 import (
-	"bytes"
-
 	"github.com/flotilla-kv/flotilla/cluster/catalog"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 )
 
 func init() {
@@ -14,9 +13,7 @@ func init() {
 	})
 }
 
-func isWord(arg []byte, word string) bool { return bytes.EqualFold(arg, []byte(word)) }
-
-func isFlushMode(arg []byte) bool { return isWord(arg, "sync") || isWord(arg, "async") }
+func isFlushMode(arg []byte) bool { return spec.Is(arg, "sync") || spec.Is(arg, "async") }
 
 // edit changes the catalog, and answers OK.
 func (a *Admin) edit(out *resp.Writer, edit *catalog.Edit) error {
@@ -57,10 +54,10 @@ func (a *Admin) scriptFlush(out *resp.Writer, args [][]byte) error {
 
 func (*Admin) scriptDebug(out *resp.Writer, args [][]byte) error {
 	switch mode := args[2]; {
-	case isWord(mode, "no"):
+	case spec.Is(mode, "no"):
 		out.OK()
 		return nil
-	case isWord(mode, "yes"), isWord(mode, "sync"):
+	case spec.Is(mode, "yes"), spec.Is(mode, "sync"):
 		return resp.Error("ERR there is no script debugger, as a script runs on every replica")
 	}
 	return resp.Error("ERR Use SCRIPT DEBUG YES/SYNC/NO")

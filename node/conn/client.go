@@ -29,8 +29,6 @@ func init() {
 	})
 }
 
-func is(arg []byte, word string) bool { return spec.Is(arg, word) }
-
 // shown is what other connections may see of this one's own state, as of its last flush.
 type shown struct {
 	name, libName, libVersion string
@@ -109,7 +107,7 @@ type filter func(*Conn) bool
 func typeFilter(name []byte) (filter, error) {
 	switch strings.ToLower(string(name)) {
 	case "normal", "pubsub":
-		wanted := is(name, "pubsub")
+		wanted := spec.Is(name, "pubsub")
 		return func(other *Conn) bool { return other.subscribed.Load() == wanted }, nil
 	case "master", "replica", "slave":
 		return func(*Conn) bool { return false }, nil
@@ -126,13 +124,13 @@ func (s *Server) matching(filters ...filter) []*Conn {
 func (c *Conn) clientList(args [][]byte) error {
 	var listed []*Conn
 	switch {
-	case len(args) == 4 && is(args[2], "type"):
+	case len(args) == 4 && spec.Is(args[2], "type"):
 		pick, err := typeFilter(args[3])
 		if err != nil {
 			return err
 		}
 		listed = c.server.matching(pick)
-	case len(args) > 3 && is(args[2], "id"):
+	case len(args) > 3 && spec.Is(args[2], "id"):
 		seen := map[int64]bool{} // Repeats would let a short request ask for a huge reply.
 		for _, arg := range args[3:] {
 			id, ok := resp.ParseInt(arg)
@@ -188,9 +186,9 @@ func (c *Conn) clientSetName(args [][]byte) error {
 
 func (c *Conn) clientSetInfo(args [][]byte) error {
 	field := &c.shown.libName
-	if is(args[2], "lib-ver") {
+	if spec.Is(args[2], "lib-ver") {
 		field = &c.shown.libVersion
-	} else if !is(args[2], "lib-name") {
+	} else if !spec.Is(args[2], "lib-name") {
 		return resp.Error("ERR Unrecognized option " + spec.Quote(args[2], maxLabelBytes))
 	}
 	if err := checkLabel(string(args[2]), args[3]); err != nil {
@@ -271,9 +269,9 @@ func (c *Conn) killFilter(name string, arg []byte) (filter, error) {
 			defer other.mu.Unlock()
 			return other.userName() == string(arg)
 		}, nil
-	case name == "skipme" && is(arg, "no"):
+	case name == "skipme" && spec.Is(arg, "no"):
 		return func(*Conn) bool { return true }, nil
-	case name == "skipme" && is(arg, "yes"):
+	case name == "skipme" && spec.Is(arg, "yes"):
 		return func(other *Conn) bool { return other != c }, nil
 	}
 	return nil, errSyntax
@@ -284,9 +282,9 @@ func (c *Conn) clientUnblock(args [][]byte) error {
 	switch {
 	case len(args) > 4:
 		return spec.SubcommandError(args)
-	case len(args) == 4 && is(args[3], "error"):
+	case len(args) == 4 && spec.Is(args[3], "error"):
 		reason = errUnblocked
-	case len(args) == 4 && !is(args[3], "timeout"):
+	case len(args) == 4 && !spec.Is(args[3], "timeout"):
 		return resp.Error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
 	}
 	id, ok := resp.ParseInt(args[2])

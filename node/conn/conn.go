@@ -3,7 +3,6 @@ package conn
 import (
 	"errors"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,8 +32,6 @@ type Conn struct {
 	id     int64
 	born   time.Time
 	mode   admin.Mode
-	// standalone is set on the port that hides slots, and serves the keys of every shard.
-	standalone bool
 
 	input
 	out      resp.Writer
@@ -73,13 +70,16 @@ type session struct {
 	switches
 }
 
-func newConn(s *Server, conn *socket.Conn, id int64) *Conn {
-	c := &Conn{server: s, socket: conn, id: id, born: time.Now(), outbox: outbox.New(conn, stallTimeout, &s.queued)}
+func newConn(s *Server, conn *socket.Conn, id int64, mode admin.Mode) *Conn {
+	c := &Conn{server: s, socket: conn, id: id, born: time.Now(), mode: mode, outbox: outbox.New(conn, stallTimeout, &s.queued)}
 	c.stranger.Store(s.settings.Load().Exposed()) // Until the node knows the users.
 	c.out.Proto, c.emit, c.tally = resp.RESP2, c.answer, s.Figures.Tally(id)
 	c.shown = shown{active: c.born, proto: resp.RESP2, queued: -1}
 	return c
 }
+
+// standalone reports whether this is the port that hides slots, and serves the keys of every shard.
+func (c *Conn) standalone() bool { return c.mode == admin.StandaloneMode }
 
 func (c *Conn) serve() {
 	defer c.end()
@@ -168,7 +168,7 @@ func (c *Conn) dispatch(args [][]byte) {
 	if err != nil {
 		c.countRejected(args)
 	}
-	if err != nil && is(args[0], "exec") {
+	if err != nil && spec.Is(args[0], "exec") {
 		c.abort(err)
 	} else if err != nil {
 		c.reject(err)
@@ -195,12 +195,12 @@ func (c *Conn) admit(command *spec.Command, args [][]byte) error {
 }
 
 func isHTTP(name []byte) bool {
-	return len(name) <= 5 && (strings.EqualFold(string(name), "post") || strings.EqualFold(string(name), "host:"))
+	return spec.Is(name, "post") || spec.Is(name, "host:")
 }
 
 func (c *Conn) attach() bool {
 	if c.backend = c.server.backend.Load(); c.backend != nil {
-		c.admin, c.pipeline = c.backend.admin.In(c.mode), route.NewPipeline(c.backend.cluster, c.standalone)
+		c.admin, c.pipeline = c.backend.admin.In(c.mode), route.NewPipeline(c.backend.cluster, c.standalone())
 		c.logOut()
 	}
 	return c.backend != nil
@@ -223,9 +223,9 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	request.Slot, request.Spans = c.slotOf(command, args)
 	var err error
 	switch {
-	case request.Spans && !c.standalone:
+	case request.Spans && !c.standalone():
 		return route.ErrCrossSlot
-	case c.standalone && command.Group == "cluster":
+	case c.standalone() && command.Group == "cluster":
 		return errNoCluster
 	case c.out.Proto == resp.RESP2 && c.subscribed.Load() && !handlers[command.ID].whileSubscribed:
 		return resp.Error("ERR Can't execute '" + command.Name +

@@ -148,7 +148,7 @@ func (c *Conn) request() fsm.Request {
 // execPlain adds the usual transaction, of data commands in one slot, to the pipeline.
 func (c *Conn) execPlain(args [][]byte) bool {
 	t := c.transaction
-	if t == nil || t.doomed || t.mixed || t.users != c.users || !t.keyed || (t.spans && !c.standalone) {
+	if t == nil || t.doomed || t.mixed || t.users != c.users || !t.keyed || (t.spans && !c.standalone()) {
 		return false
 	}
 	request := c.request()
@@ -170,7 +170,7 @@ func (c *Conn) exec([][]byte) error {
 	switch {
 	case t.doomed:
 		return resp.Error("EXECABORT Transaction discarded because of previous errors.")
-	case t.spans && !c.standalone:
+	case t.spans && !c.standalone():
 		return route.ErrCrossSlot
 	}
 	request := c.request()

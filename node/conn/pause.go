@@ -27,11 +27,11 @@ type pause struct {
 
 func (c *Conn) clientPause(args [][]byte) error {
 	millis, ok := resp.ParseInt(args[2])
-	all := len(args) == 3 || is(args[3], "all")
+	all := len(args) == 3 || spec.Is(args[3], "all")
 	switch {
 	case len(args) > 4:
 		return spec.SubcommandError(args)
-	case !all && !is(args[3], "write"):
+	case !all && !spec.Is(args[3], "write"):
 		return resp.Error("ERR CLIENT PAUSE mode must be WRITE or ALL")
 	case !ok:
 		return resp.Error("ERR timeout is not an integer or out of range")

@@ -34,13 +34,13 @@ func (c *Conn) replconf(args [][]byte) error {
 	}
 	for pair := range slices.Chunk(args[1:], 2) {
 		switch name, value := pair[0], pair[1]; {
-		case is(name, "capa"):
-			c.dump.marked = c.dump.marked || is(value, "eof")
-		case is(name, "rdb-only") && (is(value, "0") || is(value, "1")):
-			c.dump.fileOnly = is(value, "1")
-		case is(name, "rdb-filter-only") && is(value, "functions"):
+		case spec.Is(name, "capa"):
+			c.dump.marked = c.dump.marked || spec.Is(value, "eof")
+		case spec.Is(name, "rdb-only") && (spec.Is(value, "0") || spec.Is(value, "1")):
+			c.dump.fileOnly = spec.Is(value, "1")
+		case spec.Is(name, "rdb-filter-only") && spec.Is(value, "functions"):
 			c.dump.onlyFunctions = true
-		case is(name, "rdb-only"), is(name, "rdb-filter-only"):
+		case spec.Is(name, "rdb-only"), spec.Is(name, "rdb-filter-only"):
 			return resp.Error("ERR Unsupported " + string(name) + " option: " + spec.Quote(value, maxLabelBytes))
 		default:
 			return errNoReplicas

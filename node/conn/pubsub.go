@@ -249,7 +249,7 @@ func (s *Server) evictIfMoved(cl *cluster.Cluster, channel string) {
 
 // Evict implements hub.Subscriber. On the standalone port no slot is ever elsewhere.
 func (c *Conn) Evict(kind hub.Kind, name string) bool {
-	if c.standalone {
+	if c.standalone() {
 		return false
 	}
 	c.mu.Lock()

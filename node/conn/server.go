@@ -128,8 +128,7 @@ func (s *Server) admit(conn *net.TCPConn, mode admin.Mode) *Conn {
 	}
 	s.Figures.Accepted.Add(1)
 	s.lastID++
-	c := newConn(s, socket.New(conn), s.lastID)
-	c.mode, c.standalone = mode, mode == admin.StandaloneMode
+	c := newConn(s, socket.New(conn), s.lastID, mode)
 	s.conns[c.id] = c
 	return c
 }

@@ -118,9 +118,9 @@ func (c *Conn) hello(args [][]byte) error {
 	}
 	for options := args[min(2, len(args)):]; len(options) > 0; {
 		switch {
-		case is(options[0], "auth") && len(options) >= 3:
+		case spec.Is(options[0], "auth") && len(options) >= 3:
 			credentials, options = options[1:3], options[3:]
-		case is(options[0], "setname") && len(options) >= 2:
+		case spec.Is(options[0], "setname") && len(options) >= 2:
 			if err := checkLabel("Client names", options[1]); err != nil {
 				return err
 			}

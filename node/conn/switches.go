@@ -24,10 +24,10 @@ type switches struct {
 }
 
 func (c *Conn) setSwitch(field *bool, arg []byte) error {
-	if !is(arg, "on") && !is(arg, "off") {
+	if !spec.Is(arg, "on") && !spec.Is(arg, "off") {
 		return errSyntax
 	}
-	*field = is(arg, "on")
+	*field = spec.Is(arg, "on")
 	c.out.OK()
 	return nil
 }
@@ -36,13 +36,13 @@ func (c *Conn) clientReply(args [][]byte) error {
 	switch {
 	case c.transaction != nil: // EXEC's reply would lack elements.
 		return resp.Error("ERR CLIENT REPLY is not allowed in a transaction")
-	case is(args[2], "on"):
+	case spec.Is(args[2], "on"):
 		c.noReplies = false
 		c.mute(false)
 		c.out.OK()
-	case is(args[2], "off"):
+	case spec.Is(args[2], "off"):
 		c.noReplies = true
-	case is(args[2], "skip"):
+	case spec.Is(args[2], "skip"):
 		c.skipReply = !c.noReplies
 	default:
 		return errSyntax

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/flotilla-kv/flotilla/fsm/resp"
+	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/node/hub"
 )
 
@@ -42,7 +43,7 @@ type tracking struct {
 func (c *Conn) parseTrackingMode(options [][]byte) (m trackingMode, err error) {
 	for ; len(options) > 0 && err == nil; options = options[1:] {
 		switch option := options[0]; {
-		case is(option, "redirect") && len(options) > 1:
+		case spec.Is(option, "redirect") && len(options) > 1:
 			options = options[1:]
 			if m.redirect != nil {
 				return m, resp.Error("ERR A client can only redirect to a single other client")
@@ -51,18 +52,18 @@ func (c *Conn) parseTrackingMode(options [][]byte) (m trackingMode, err error) {
 			} else if m.redirect = c.server.find(id); m.redirect == nil {
 				err = resp.Error("ERR The client ID you want redirect to does not exist")
 			}
-		case is(option, "prefix") && len(options) > 1:
+		case spec.Is(option, "prefix") && len(options) > 1:
 			if options = options[1:]; len(m.prefixes) == maxPrefixes || len(options[0]) > maxPrefixBytes {
 				return m, errPrefixes
 			}
 			m.prefixes = append(m.prefixes, string(options[0]))
-		case is(option, "bcast"):
+		case spec.Is(option, "bcast"):
 			m.broadcast = true
-		case is(option, "optin"):
+		case spec.Is(option, "optin"):
 			m.optIn = true
-		case is(option, "optout"):
+		case spec.Is(option, "optout"):
 			m.optOut = true
-		case is(option, "noloop"):
+		case spec.Is(option, "noloop"):
 			m.noLoop = true
 		default:
 			err = errSyntax
@@ -117,9 +118,9 @@ func (c *Conn) clientTracking(args [][]byte) error {
 	switch {
 	case err != nil:
 		return err
-	case is(args[2], "off"):
+	case spec.Is(args[2], "off"):
 		c.stopTracking()
-	case !is(args[2], "on"):
+	case !spec.Is(args[2], "on"):
 		return errSyntax
 	default:
 		if err := mode.check(c.tracking); err != nil {
@@ -134,7 +135,7 @@ func (c *Conn) clientTracking(args [][]byte) error {
 func (c *Conn) startTracking(mode trackingMode) {
 	t := c.tracking
 	if t == nil {
-		t = &tracking{cache: c.server.hub.OpenCache(c, c.standalone)}
+		t = &tracking{cache: c.server.hub.OpenCache(c, c.standalone())}
 	}
 	if mode.broadcast && len(mode.prefixes) == 0 {
 		mode.prefixes = []string{""}
@@ -170,7 +171,7 @@ func (c *Conn) stopTracking() {
 
 // checkCaching returns the error for CLIENT CACHING with an argument, if any. The receiver may be nil.
 func (t *tracking) checkCaching(arg []byte) error {
-	switch yes, no := is(arg, "yes"), is(arg, "no"); {
+	switch yes, no := spec.Is(arg, "yes"), spec.Is(arg, "no"); {
 	case t == nil:
 		return resp.Error("ERR CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode enabled")
 	case yes && !t.optIn:

@@ -171,6 +171,31 @@ func TestFollowingSparesKeysThatAreWrittenWhileTheSnapshotArrives(t *testing.T) 
 	require.Equal(t, []string{"mine"}, textsOf(d.do("KEYS", "*")))
 }
 
+func TestFollowingRefusesAClusterThatEvicts(t *testing.T) {
+	source, d := startRedisSession(t, oracle.Redis74), startDestination(t, 1, "--maxmemory-policy", "allkeys-lru")
+	d.refuses("its maxmemory-policy is allkeys-lru", "--follow", "--from", "redis://"+source.addr)
+
+	d.do("CONFIG", "SET", "maxmemory-policy", "noeviction")
+	m := d.follow(source)
+	d.do("CONFIG", "SET", "maxmemory-policy", "volatile-ttl")
+	m.awaitOutput("its maxmemory-policy is volatile-ttl")
+	m.awaitOutput("Do not cut over")
+}
+
+func TestFollowingNoticesEvictionsUnderAPolicyThatCameAndWent(t *testing.T) {
+	source, d := startRedisSession(t, oracle.Redis74), startDestination(t, 1, "--maxmemory", "32mb")
+	m := d.follow(source)
+	require.NoError(t, m.process.Pause())
+	d.do("CONFIG", "SET", "maxmemory-policy", "allkeys-random")
+	for i := range 64 {
+		d.do("SETRANGE", strconv.Itoa(i), "1000000", "x")
+	}
+	require.NotContains(t, d.info("stats"), "evicted_keys:0")
+	d.do("CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", "1gb")
+	require.NoError(t, m.process.Resume())
+	m.awaitOutput("needs a cluster that evicts nothing")
+}
+
 // A steadyWriter keeps making changes that are not safe to repeat.
 type steadyWriter struct {
 	t      *testing.T

@@ -50,6 +50,35 @@ func newFollower(im *Import, s *source) *follower {
 	return f
 }
 
+// followGuarded is follow, but fails if the cluster may have evicted keys by the end.
+func (f *follower) followGuarded(ctx context.Context, stop <-chan struct{}, links []*link, guard *evictionGuard) error {
+	watching, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		if err := guard.watch(watching); err != nil {
+			f.fail(err)
+		}
+	})
+	err := f.follow(ctx, stop, links)
+	cancel()
+	if watcher.Wait(); err != nil {
+		return err
+	}
+	select {
+	case err := <-f.failure: // The policy that the watcher found may be gone again.
+		return err
+	default:
+		return guard.check(ctx)
+	}
+}
+
+func (f *follower) fail(err error) {
+	select {
+	case f.failure <- err:
+	default: // Another has failed first.
+	}
+}
+
 // follow returns nil once stop has closed and the cluster has caught up.
 func (f *follower) follow(ctx context.Context, stop <-chan struct{}, links []*link) error {
 	f.report(Progress{Phase: Loading, TotalBytes: f.Progress().TotalBytes})
@@ -80,10 +109,7 @@ func (f *follower) start(ctx context.Context, share string, first *link) {
 	f.workers[share] = w
 	running.Go(func() {
 		if err := f.work(ctx, w, share, first); ctx.Err() == nil {
-			select {
-			case f.failure <- err:
-			default: // Another has failed first.
-			}
+			f.fail(err)
 		}
 	})
 }

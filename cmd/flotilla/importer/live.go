@@ -81,7 +81,8 @@ func (im *Import) Follow(ctx context.Context, from Endpoint) (Summary, error) {
 		return Summary{}, err
 	}
 	defer os.RemoveAll(im.dir)
-	if err := im.checkFollowable(ctx); err != nil {
+	guard := &evictionGuard{target: im.target}
+	if err := im.checkFollowable(ctx, guard); err != nil {
 		return Summary{}, unchanged(err)
 	}
 
@@ -97,7 +98,7 @@ func (im *Import) Follow(ctx context.Context, from Endpoint) (Summary, error) {
 		err = survey.run(work, snapshotsOf(links))
 	}
 	if err == nil { // The snapshots may have taken hours.
-		err = im.checkFollowable(work)
+		err = im.checkFollowable(work, guard)
 	}
 	if !detach() {
 		err = context.Cause(ctx)
@@ -107,7 +108,7 @@ func (im *Import) Follow(ctx context.Context, from Endpoint) (Summary, error) {
 	}
 
 	f := newFollower(im, s)
-	err = f.follow(work, ctx.Done(), links)
+	err = f.followGuarded(work, ctx.Done(), links, guard)
 	summary := Summary{Keys: f.copied.Load(), Changes: f.changes.Load(), Libraries: len(f.loaded)}
 	if err != nil {
 		err = fmt.Errorf("not caught up: %w\nDo not cut over. To start again, empty the cluster with FLUSHALL", err)
@@ -115,8 +116,11 @@ func (im *Import) Follow(ctx context.Context, from Endpoint) (Summary, error) {
 	return summary, errors.Join(err, f.finish(work))
 }
 
-// checkFollowable refuses a cluster with keys of its own, as a copy would delete them.
-func (im *Import) checkFollowable(ctx context.Context) error {
+// checkFollowable refuses a cluster that evicts, and one with keys of its own, as a copy would delete them.
+func (im *Import) checkFollowable(ctx context.Context, guard *evictionGuard) error {
+	if err := guard.check(ctx); err != nil {
+		return err
+	}
 	if empty, err := im.target.surelyEmpty(ctx); empty || err != nil {
 		return err
 	}

@@ -53,6 +53,19 @@ func (t *target) do(ctx context.Context, args ...string) (reply resp.Value, err 
 	}
 }
 
+func (t *target) currentStatus(ctx context.Context) (status api.Status, err error) {
+	reply, err := t.do(ctx, "FLOTILLA", "STATUS")
+	if err == nil {
+		err = json.Unmarshal(reply.Text, &status)
+	}
+	return status, err
+}
+
+// sameLeaders reports whether every shard has had one leader from one status to the next.
+func sameLeaders(before, after []api.Shard) bool {
+	return slices.EqualFunc(before, after, func(a, b api.Shard) bool { return a.Leader != "" && a.Leader == b.Leader && a.Term == b.Term })
+}
+
 // empty reports whether the cluster has no keys.
 func (t *target) empty(ctx context.Context) (bool, error) {
 	for _, n := range t.status.Nodes {
@@ -76,13 +89,8 @@ func (t *target) surelyEmpty(ctx context.Context) (bool, error) {
 			return false, failure
 		}
 		before := t.status.Shards
-		reply, err := t.do(ctx, "FLOTILLA", "STATUS")
-		if err == nil {
-			t.status = api.Status{}
-			err = json.Unmarshal(reply.Text, &t.status)
-		}
-		steady := slices.EqualFunc(before, t.status.Shards, func(a, b api.Shard) bool { return a.Leader != "" && a.Leader == b.Leader })
-		if err != nil || (failure == nil && steady) {
+		var err error
+		if t.status, err = t.currentStatus(ctx); err != nil || (failure == nil && sameLeaders(before, t.status.Shards)) {
 			return empty, err
 		}
 		if err := pause(ctx, retryPause); err != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -160,8 +161,10 @@ func (c *Cluster) open() (err error) {
 	return nil
 }
 
-// Retire hands over all that this node leads, so that stopping it causes no election.
-func (c *Cluster) Retire() {
+// Retire hands over all that this node leads, so that stopping it causes no election. It reports
+// whether another node has taken over a shard, which clients then have yet to learn.
+func (c *Cluster) Retire() (handedOver bool) {
+	served := slices.DeleteFunc(slices.Clone(c.Layout().Routes), func(r Route) bool { return !r.Ready() })
 	c.host.Retire()
 	ctx, cancel := context.WithTimeout(context.Background(), retireTimeout)
 	defer cancel()
@@ -170,6 +173,7 @@ func (c *Cluster) Retire() {
 		handovers.Go(func() { r.group.StepDown(ctx, func(group.Member) bool { return true }) })
 	}
 	handovers.Wait()
+	return slices.ContainsFunc(served, func(r Route) bool { return !r.Ready() })
 }
 
 // Close stops the node's replicas.

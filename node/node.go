@@ -119,25 +119,16 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 		return err
 	}
 	defer site.Close()
-	part := cluster.Config{
+	c, err := join(ctx, cluster.Config{
 		Folder: folder, Network: network, Settings: current, Given: node.Given.Changeable(), Failed: failed, Log: log,
 		Listener: messages, Enforce: clients.Enforce, Committed: site.Timings.Committed,
 		Timed: func(event string, took time.Duration) {
 			clients.Figures.Spikes.Note(event, took)
 			site.Timings.Note(event, took)
 		},
-	}
-	var c *cluster.Cluster
-	if node.Damage != "" {
-		err = cluster.SetAside(ctx, part, node.Damage)
-	} else {
-		c, err = cluster.Start(ctx, part)
-	}
+	}, node.Damage)
 	if c == nil {
 		clients.Close()
-		if errors.Is(err, context.Canceled) {
-			return nil
-		}
 		return err
 	}
 	tasks.Go(func() { messages.Follow(background, c) })
@@ -157,16 +148,35 @@ func run(ctx context.Context, current *settings.Current, node Config, log *slog.
 		log.Info("this node has been removed from its cluster")
 	}
 	site.Retire()
-	if !errors.Is(context.Cause(ctx), admin.ErrStopNow) {
-		c.Retire()
+	shutDown(context.Cause(ctx), c, clients)
+	log.Info("stopped")
+	return nil
+}
+
+// shutDown stops serving. The cause is nil if the node has been removed, and so will not start again.
+func shutDown(cause error, c *cluster.Cluster, clients *conn.Server) {
+	if !errors.Is(cause, admin.ErrStopNow) && c.Retire() {
+		clients.Linger()
 	}
 	clients.Close()
-	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), admin.ErrStopUnsaved) {
+	if cause != nil && !errors.Is(cause, admin.ErrStopUnsaved) {
 		c.SaveForRestart()
 	}
 	c.Close()
-	log.Info("stopped")
-	return nil
+}
+
+// join returns the node's cluster. It returns none, and no error, if the node was told to stop first,
+// or has only set its damaged data aside.
+func join(ctx context.Context, part cluster.Config, damage string) (c *cluster.Cluster, err error) {
+	if damage != "" {
+		err = cluster.SetAside(ctx, part, damage)
+	} else {
+		c, err = cluster.Start(ctx, part)
+	}
+	if errors.Is(err, context.Canceled) {
+		return nil, nil
+	}
+	return c, err
 }
 
 func openFolder(dir string, damaged bool, log *slog.Logger) (folder *persistence.Folder, err error) {

@@ -34,6 +34,10 @@ const (
 	stallTimeout = time.Minute
 	// drainTimeout is how long a stopping node lets its connections finish what they have read.
 	drainTimeout = 3 * time.Second
+	// A stopping node redirects clients until it has had none to redirect for lingerQuiet, which is
+	// more than go-redis leaves between two readings of the slot map, or for lingerTimeout in all.
+	lingerQuiet   = 250 * time.Millisecond
+	lingerTimeout = time.Second
 )
 
 // A Server serves the client ports.
@@ -174,6 +178,24 @@ func (s *Server) Stats() admin.ClientStats {
 	stats.Tracking = s.hub.TrackingStats()
 	stats.Channels, stats.Patterns, stats.ShardedChannels = s.hub.Topics(hub.Channel), s.hub.Topics(hub.Pattern), s.hub.Topics(hub.Sharded)
 	return stats
+}
+
+// Linger gives cluster clients the time to learn that this node's shards have moved. They learn that
+// from MOVED at once, whereas a closed port may use up their retries.
+func (s *Server) Linger() {
+	if !slices.ContainsFunc(s.unordered(), func(c *Conn) bool { return c.mode == admin.ClusterMode }) {
+		return
+	}
+	redirects := func() int64 {
+		byCode, _ := s.Figures.Errors()
+		return byCode["MOVED"]
+	}
+	for range lingerTimeout / lingerQuiet {
+		before := redirects()
+		if time.Sleep(lingerQuiet); redirects() == before {
+			return
+		}
+	}
 }
 
 // Close stops serving. Each connection first answers the commands that it has in flight: most

@@ -3,9 +3,7 @@ package wire
 import (
 	"cmp"
 	"context"
-	"net"
 	"sync"
-	"time"
 
 	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
@@ -51,13 +49,4 @@ func DialEndpoint(e client.Endpoint) (*Conn, error) {
 		return nil, err
 	}
 	return c, nil
-}
-
-// DialSocket is Dial for a caller that reads replies by itself.
-func DialSocket(addr string) (net.Conn, error) {
-	c, err := Dial(addr)
-	if err != nil {
-		return nil, err
-	}
-	return c.socket, c.socket.SetDeadline(time.Time{})
 }

@@ -121,10 +121,4 @@ func (s *Store) Reload() {
 }
 
 // Args converts a command line.
-func Args(args ...string) [][]byte {
-	converted := make([][]byte, len(args))
-	for i, arg := range args {
-		converted[i] = []byte(arg)
-	}
-	return converted
-}
+func Args(args ...string) [][]byte { return resp.Args(args...) }

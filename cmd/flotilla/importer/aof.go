@@ -290,5 +290,5 @@ func (r *replay) save(dst io.Writer) error {
 }
 
 func endApply(slot uint16, run int64) [][]byte {
-	return append(words("FLOTILLA", "ENDAPPLY"), dump.MarkerKey(slot), digits(run))
+	return append(resp.Args("FLOTILLA", "ENDAPPLY"), dump.MarkerKey(slot), digits(run))
 }

@@ -147,7 +147,7 @@ func (s *survey) noteKey(ctx context.Context, r *rdb.Reader, key *rdb.Record) er
 		return s.pipeline.add(ctx, uint8(key.DB), key.Name, func(reply resp.Value) error {
 			s.freed[slot] += reply.Int()
 			return errorIn(reply)
-		}, words("MEMORY", "USAGE"), [][]byte{key.Name})
+		}, resp.Args("MEMORY", "USAGE"), [][]byte{key.Name})
 	}
 	return s.compare(ctx, key, sum, bytes)
 }
@@ -195,7 +195,7 @@ func (s *survey) compare(ctx context.Context, key *rdb.Record, ours *digest, byt
 	err := s.pipeline.add(ctx, at.db, key.Name, func(reply resp.Value) error {
 		differs = reply.Int() != -2 && max(reply.Int(), 0) != expireAt
 		return errorIn(reply)
-	}, words("PEXPIRETIME"), name)
+	}, resp.Args("PEXPIRETIME"), name)
 	if err != nil {
 		return err
 	}
@@ -213,7 +213,7 @@ func (s *survey) compare(ctx context.Context, key *rdb.Record, ours *digest, byt
 			s.collisions, s.collision = s.collisions+1, at
 		}
 		return err
-	}, words("DUMP"), name)
+	}, resp.Args("DUMP"), name)
 }
 
 // checkRepeats refuses a key that has different values in different inputs.

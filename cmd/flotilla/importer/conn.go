@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/redcon"
-
 	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/persistence/rdb"
@@ -86,7 +84,7 @@ func (c *conn) close() {
 }
 
 func (c *conn) send(args ...string) error {
-	_, err := c.socket.Write(appendCommand(nil, words(args...)))
+	_, err := c.socket.Write(resp.AppendCommand(nil, resp.Args(args...)))
 	return err
 }
 
@@ -133,30 +131,7 @@ func passing(err error) bool {
 // The empty code is that of a connection's failure.
 var passingCodes = []string{"", "MOVED", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "UNCERTAIN", "NOMASTERLINK", "BUSY"}
 
-func words(args ...string) [][]byte {
-	converted := make([][]byte, len(args))
-	for i, arg := range args {
-		converted[i] = []byte(arg)
-	}
-	return converted
-}
-
 func digits(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
-
-// appendCommand encodes the command that the lists of arguments make together.
-func appendCommand(dst []byte, lists ...[][]byte) []byte {
-	n := 0
-	for _, list := range lists {
-		n += len(list)
-	}
-	dst = redcon.AppendArray(dst, n)
-	for _, list := range lists {
-		for _, arg := range list {
-			dst = redcon.AppendBulk(dst, arg)
-		}
-	}
-	return dst
-}
 
 var errNotCommand = errors.New("the bytes are not a command")
 

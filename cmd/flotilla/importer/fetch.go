@@ -57,7 +57,7 @@ func (m *mirror) exchange(ctx context.Context, commands [][][]byte) (reply resp.
 	}
 	var request []byte
 	for _, args := range commands {
-		request = appendCommand(request, args)
+		request = resp.AppendCommand(request, args)
 	}
 	if _, err := m.reader.socket.Write(request); err != nil {
 		return reply, err
@@ -76,7 +76,7 @@ func (m *mirror) exchange(ctx context.Context, commands [][][]byte) (reply resp.
 
 // askKeys returns the keys of a command that only the master knows.
 func (m *mirror) askKeys(ctx context.Context, args [][]byte) (keys []location, err error) {
-	reply, err := m.question(ctx, append(words("COMMAND", "GETKEYS"), args...))
+	reply, err := m.question(ctx, append(resp.Args("COMMAND", "GETKEYS"), args...))
 	if err != nil {
 		return nil, fmt.Errorf("the source ran %.40s, which cannot be followed: %w", args[0], err)
 	}
@@ -93,8 +93,8 @@ func (m *mirror) fetch(ctx context.Context, at location) error {
 	if m.source.exactTTLs {
 		expiry = "PEXPIRETIME"
 	}
-	reply, err := m.question(ctx, words("SELECT", strconv.Itoa(int(at.db))),
-		words("MULTI"), words("DUMP", at.key), words(expiry, at.key), words("TIME"), words("INFO", "replication"), words("EXEC"))
+	reply, err := m.question(ctx, resp.Args("SELECT", strconv.Itoa(int(at.db))),
+		resp.Args("MULTI"), resp.Args("DUMP", at.key), resp.Args(expiry, at.key), resp.Args("TIME"), resp.Args("INFO", "replication"), resp.Args("EXEC"))
 	if err == nil && (len(reply.Items) != 4 || len(reply.Items[2].Items) != 2 || reply.Items[0].Type != '$') {
 		err = fmt.Errorf("the reply is %.200q", reply.Raw)
 	}
@@ -114,7 +114,7 @@ func (m *mirror) fetch(ctx context.Context, at location) error {
 	}
 	send := m.sender(ctx, at.db, []byte(at.key))
 	if payload.Null {
-		return send(words("DEL", at.key))
+		return send(resp.Args("DEL", at.key))
 	}
 	return loadPayload(&m.loader, []byte(at.key), payload.Text, expireAt, send)
 }

@@ -133,7 +133,7 @@ func (im *Import) checkFollowable(ctx context.Context, guard *evictionGuard) err
 	}
 	for slot := range eachSlot(slots.Split(1)) {
 		marker := dump.MarkerKey(slot)
-		if err := p.add(ctx, 0, marker, count, append(words("EXISTS"), marker)); err != nil {
+		if err := p.add(ctx, 0, marker, count, append(resp.Args("EXISTS"), marker)); err != nil {
 			return err
 		}
 	}

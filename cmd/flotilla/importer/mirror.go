@@ -50,7 +50,7 @@ type mirror struct {
 // add queues a step in the slot of key.
 func (m *mirror) add(ctx context.Context, db uint8, key []byte, handle handler, args [][]byte) error {
 	slot := slots.Of(key)
-	head := append(words("FLOTILLA", "APPLY"), dump.MarkerKey(slot), m.run, digits(m.steps[slot]))
+	head := append(resp.Args("FLOTILLA", "APPLY"), dump.MarkerKey(slot), m.run, digits(m.steps[slot]))
 	m.steps[slot]++
 	return m.pipeline.add(ctx, db, key, handle, head, args)
 }
@@ -64,7 +64,7 @@ func (m *mirror) sender(ctx context.Context, db uint8, key []byte) func([][]byte
 func (m *mirror) flush(ctx context.Context, name string) error {
 	maps.DeleteFunc(m.ahead, func(at location, _ int64) bool { return name == "flushall" || at.db == m.db })
 	for slot := range eachSlot(m.slots) {
-		if err := m.add(ctx, m.db, dump.MarkerKey(slot), errorIn, words(name)); err != nil {
+		if err := m.add(ctx, m.db, dump.MarkerKey(slot), errorIn, resp.Args(name)); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func (m *mirror) apply(ctx context.Context, args [][]byte) (err error) {
 
 func (m *mirror) split(ctx context.Context, name string, args [][]byte, each int) error {
 	for part := range slices.Chunk(args, each) {
-		if err := m.replay(ctx, name, append(words(name), part...)); err != nil {
+		if err := m.replay(ctx, name, append(resp.Args(name), part...)); err != nil {
 			return err
 		}
 	}

@@ -73,7 +73,7 @@ func (t *target) pipeline() *pipeline {
 func (p *pipeline) add(ctx context.Context, db uint8, key []byte, handle handler, args ...[][]byte) error {
 	b := p.filling
 	r := request{key: len(b.buf), start: len(b.buf) + len(key), slot: slots.Of(key), db: db, handle: handle}
-	b.buf = appendCommand(append(b.buf, key...), args...)
+	b.buf = resp.AppendCommand(append(b.buf, key...), args...)
 	r.end = len(b.buf)
 	if b.requests = append(b.requests, r); len(b.buf) < batchBytes && len(b.requests) < batchCommands {
 		return nil
@@ -219,7 +219,7 @@ func (p *pipeline) write(c *conn, db uint8, requests []request) {
 	for _, r := range requests {
 		if r.db != db {
 			db = r.db
-			_, _ = out.Write(appendCommand(nil, words("SELECT", strconv.Itoa(int(db)))))
+			_, _ = out.Write(resp.AppendCommand(nil, resp.Args("SELECT", strconv.Itoa(int(db)))))
 		}
 		_, _ = out.Write(p.flying.buf[r.start:r.end])
 	}

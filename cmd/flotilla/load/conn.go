@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/redcon"
-
 	"github.com/flotilla-kv/flotilla/client"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
@@ -45,11 +43,7 @@ func dial(ctx context.Context, e client.Endpoint) (*conn, error) {
 	c := &conn{Conn: socket, buffer: make([]byte, readBufferBytes)}
 	if err = c.allow(0); err == nil && e.Password != "" {
 		words := slices.DeleteFunc([]string{"AUTH", e.User, e.Password}, func(word string) bool { return word == "" })
-		request := redcon.AppendArray(nil, len(words))
-		for _, word := range words {
-			request = redcon.AppendBulkString(request, word)
-		}
-		_, err = c.roundTrip(request, 1) // Its errors do not quote the request.
+		_, err = c.roundTrip(resp.AppendCommand(nil, resp.Args(words...)), 1) // Its errors do not quote the request.
 	}
 	if err != nil {
 		_ = c.Close()

@@ -5,8 +5,6 @@ import (
 	"context"
 	"net"
 
-	"github.com/tidwall/redcon"
-
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
 
@@ -44,11 +42,7 @@ func (c *conn) close() {
 
 func (c *conn) send(ctx context.Context, args [][]byte) error {
 	defer context.AfterFunc(ctx, func() { _ = c.socket.Close() })()
-	request := redcon.AppendArray(nil, len(args))
-	for _, arg := range args {
-		request = redcon.AppendBulk(request, arg)
-	}
-	_, err := c.socket.Write(request)
+	_, err := c.socket.Write(resp.AppendCommand(nil, args))
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 )
 
@@ -146,7 +147,7 @@ func keywordsOf(args []spec.Argument) (keywords []string) {
 // They are in lower case if what has been typed is.
 func Completions(typed []string, partial string) (found []string) {
 	sample := cmp.Or(append([]string{partial}, typed...)...)
-	for _, keyword := range keywordsOf(expected(words(typed...))) {
+	for _, keyword := range keywordsOf(expected(resp.Args(typed...))) {
 		if !strings.HasPrefix(keyword, strings.ToUpper(partial)) {
 			continue
 		} else if sample != strings.ToUpper(sample) {

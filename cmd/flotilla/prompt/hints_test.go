@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 )
 
@@ -56,7 +57,7 @@ func TestTabCompletesCommandsAndKeywordsInTheCaseTyped(t *testing.T) {
 func TestHelpDescribesEveryCommandAndGroup(t *testing.T) {
 	help := func(topic string) (string, error) {
 		var text strings.Builder
-		err := (&printer{out: &text}).help(words(strings.Fields(topic)...))
+		err := (&printer{out: &text}).help(resp.Args(strings.Fields(topic)...))
 		return text.String(), err
 	}
 	for _, c := range spec.All() {

@@ -44,7 +44,7 @@ func Run(ctx context.Context, cfg Config) error {
 	var err error
 	switch {
 	case len(cfg.Command) > 0:
-		err = s.run(ctx, words(cfg.Command...))
+		err = s.run(ctx, resp.Args(cfg.Command...))
 	case isTerminal(cfg.In) && isTerminal(cfg.Out) && os.Getenv("TERM") != "dumb":
 		return converse(ctx, s, cfg)
 	default:
@@ -102,12 +102,4 @@ func (s *session) runLine(ctx context.Context, line []byte) error {
 		return nil
 	}
 	return s.run(ctx, args)
-}
-
-func words(texts ...string) [][]byte {
-	args := make([][]byte, len(texts))
-	for i, text := range texts {
-		args[i] = []byte(text)
-	}
-	return args
 }

@@ -43,11 +43,11 @@ type setup struct {
 
 func (s setup) commands() (commands [][][]byte) {
 	if s.login != nil {
-		commands = append(commands, append(words("AUTH"), s.login...))
+		commands = append(commands, append(resp.Args("AUTH"), s.login...))
 	}
 	for _, command := range [][]string{{"HELLO", s.proto}, {"CLIENT", "SETNAME", s.name}, {"SELECT", s.db}} {
 		if command[len(command)-1] != "" {
-			commands = append(commands, words(command...))
+			commands = append(commands, resp.Args(command...))
 		}
 	}
 	return commands
@@ -79,9 +79,9 @@ func (s *setup) note(args [][]byte) {
 func newSession(endpoint client.Endpoint, db uint, out *printer) *session {
 	s := &session{endpoint: endpoint, out: out, addrs: []string{endpoint.Addr}}
 	if endpoint.User != "" {
-		s.login = words(endpoint.User, endpoint.Password)
+		s.login = resp.Args(endpoint.User, endpoint.Password)
 	} else if endpoint.Password != "" {
-		s.login = words(endpoint.Password)
+		s.login = resp.Args(endpoint.Password)
 	}
 	if db != 0 {
 		s.db = strconv.FormatUint(uint64(db), 10)

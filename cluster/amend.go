@@ -11,6 +11,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
 
@@ -125,9 +126,7 @@ func onEveryLiveNode[Request any](ctx context.Context, c *Cluster, kind peer.Kin
 				if _, err := call(ctx, c, node.ID, kind, serve, request); err == nil || !c.isLive(ctx, &node) {
 					return nil
 				}
-				select {
-				case <-time.After(leaderlessPause):
-				case <-ctx.Done():
+				if signal.Sleep(ctx, leaderlessPause) != nil {
 					return resp.Error(fmt.Sprintf("UNCERTAIN the change is stored, but %s has not confirmed that it is in force", c.AddrOf(&node)))
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/catalog"
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm/dump"
@@ -128,10 +129,8 @@ func (b *backup) takeAll(ctx context.Context) error {
 		if time.Since(progressed) > backupPatience {
 			return fmt.Errorf("cannot read the slots %s: %w", b.missing(), cause)
 		}
-		select {
-		case <-time.After(backupPause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := signal.Sleep(ctx, backupPause); err != nil {
+			return err
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/catalog"
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
@@ -164,13 +165,7 @@ func (c *Cluster) tendCatalog(ctx context.Context) {
 		}
 		return err
 	}
-	pause := func() bool {
-		select {
-		case <-time.After(sharePause):
-		case <-ctx.Done():
-		}
-		return ctx.Err() == nil
-	}
+	pause := func() bool { return signal.Sleep(ctx, sharePause) == nil }
 	for exchange(nil) != nil {
 		if !pause() {
 			return

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/control"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm/acl"
 )
 
@@ -52,10 +53,8 @@ func (c *Cluster) catchUpWithUsers(ctx context.Context, greetings []greeting) er
 			logged = true
 			c.log.Warn("waiting for other nodes, to learn whether the passwords have changed")
 		}
-		select {
-		case <-time.After(greetInterval):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := signal.Sleep(ctx, greetInterval); err != nil {
+			return err
 		}
 		greetings = c.greetKnown(ctx)
 	}

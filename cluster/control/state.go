@@ -3,10 +3,10 @@
 package control
 
 import (
+	"cmp"
 	"encoding/json"
 	"iter"
 	"slices"
-	"sort"
 
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
@@ -184,7 +184,7 @@ func (s *State) Node(id peer.NodeID) *Node {
 
 // Shard returns the shard with that id, or nil.
 func (s *State) Shard(id uint32) *Shard {
-	if i := sort.Search(len(s.Shards), func(i int) bool { return s.Shards[i].ID >= id }); i < len(s.Shards) && s.Shards[i].ID == id {
+	if i, found := slices.BinarySearchFunc(s.Shards, id, func(s Shard, id uint32) int { return cmp.Compare(s.ID, id) }); found {
 		return &s.Shards[i]
 	}
 	return nil

@@ -1,7 +1,11 @@
 // Package signal lets goroutines wait for a condition without polling it.
 package signal
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // A Broadcast wakes everyone who is waiting. To miss no change, call Next before checking
 // the condition. The zero Broadcast is ready to use.
@@ -42,4 +46,13 @@ func (b Bell) Ring() {
 	case b <- struct{}{}:
 	default:
 	}
+}
+
+// Sleep waits for d, or until ctx ends, and returns ctx.Err().
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 )
@@ -170,10 +171,7 @@ func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err err
 		} else if millis > 0 && left < pause.Milliseconds() {
 			pause = time.Duration(left) * time.Millisecond
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		_ = signal.Sleep(ctx, pause) // The loop ends with ctx.
 	}
 	return copies, resume()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/flotilla-kv/flotilla/cluster/outbox"
 	"github.com/flotilla-kv/flotilla/cluster/peer"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/cluster/socket"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
@@ -195,9 +196,7 @@ func (f *feeds) follow(ctx context.Context, link *peer.Link, tried func()) {
 			f.tracker.lose(allSlots, true)
 		}
 		tried()
-		select {
-		case <-time.After(feedRedial):
-		case <-ctx.Done():
+		if signal.Sleep(ctx, feedRedial) != nil {
 			return
 		}
 	}

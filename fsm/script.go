@@ -85,7 +85,7 @@ func (cmd Cmd) resolve(c *commands.Ctx) (t target, keys int, err error) {
 	case !ok && source == ByFunction:
 		return t, 0, resp.Error("ERR Bad number of keys provided")
 	case !ok:
-		return t, 0, resp.Error("ERR value is not an integer or out of range")
+		return t, 0, resp.ErrNotInteger
 	case count > int64(len(cmd.Args)-3):
 		return t, 0, resp.Error("ERR Number of keys can't be greater than number of args")
 	case count < 0:

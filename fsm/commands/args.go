@@ -12,8 +12,8 @@ import (
 // Errors that several families share.
 const (
 	errWrongType   resp.Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
-	errSyntax      resp.Error = "ERR syntax error"
-	errNotInteger  resp.Error = "ERR value is not an integer or out of range"
+	errSyntax      resp.Error = resp.ErrSyntax
+	errNotInteger  resp.Error = resp.ErrNotInteger
 	errNotFloat    resp.Error = "ERR value is not a valid float"
 	errNotPositive resp.Error = "ERR value is out of range, must be positive"
 	errNoSuchKey   resp.Error = "ERR no such key"

@@ -21,6 +21,12 @@ type Error string
 
 func (e Error) Error() string { return string(e) }
 
+// The errors that commands of every kind give.
+const (
+	ErrSyntax     Error = "ERR syntax error"
+	ErrNotInteger Error = "ERR value is not an integer or out of range"
+)
+
 // A Writer appends replies to Buf. It alone knows how the two protocols differ.
 type Writer struct {
 	Buf   []byte

@@ -15,8 +15,7 @@ const (
 	defaultPasswordBits = 256
 	maxPasswordBits     = 4096
 
-	errNotInteger resp.Error = "ERR value is not an integer or out of range"
-	errNoACLFile  resp.Error = "ERR Flotilla has no ACL file: the cluster stores each change of a user as it is made"
+	errNoACLFile resp.Error = "ERR Flotilla has no ACL file: the cluster stores each change of a user as it is made"
 )
 
 func init() {
@@ -141,7 +140,7 @@ func (*Admin) aclGenPass(out *resp.Writer, args [][]byte) error {
 	case len(args) > 3:
 		return spec.SubcommandError(args)
 	case !isNumber:
-		return errNotInteger
+		return resp.ErrNotInteger
 	case bits <= 0 || bits > maxPasswordBits:
 		return resp.Error("ERR ACL GENPASS argument must be the number of bits for the output password, a positive number up to 4096")
 	}

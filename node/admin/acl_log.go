@@ -77,7 +77,7 @@ func (a *Admin) aclLog(out *resp.Writer, args [][]byte) error {
 		out.OK()
 		return nil
 	case !isNumber:
-		return errNotInteger
+		return resp.ErrNotInteger
 	}
 	shown := l.entries[:min(max(count, 0), int64(len(l.entries)))]
 	out.Array(len(shown))

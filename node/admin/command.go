@@ -18,7 +18,6 @@ const (
 
 	errTooManyCommandNames = resp.Error("ERR too many command names, the limit is 4096")
 	errLongCommandPattern  = resp.Error("ERR pattern is too long, the limit is 4096 bytes")
-	errCommandListSyntax   = resp.Error("ERR syntax error")
 )
 
 // commandHandlers answers COMMAND and its subcommands. Each takes the whole command line.
@@ -213,7 +212,7 @@ func commandFilter(options [][]byte) (func(*spec.Command) bool, error) {
 		return func(*spec.Command) bool { return true }, nil
 	}
 	if len(options) != 3 || !spec.Is(options[0], "filterby") {
-		return nil, errCommandListSyntax
+		return nil, resp.ErrSyntax
 	}
 	value := bytes.ToLower(options[2])
 	switch strings.ToLower(string(options[1])) {
@@ -228,7 +227,7 @@ func commandFilter(options [][]byte) (func(*spec.Command) bool, error) {
 		}
 		return func(c *spec.Command) bool { return glob.Match(value, []byte(c.Name)) }, nil
 	}
-	return nil, errCommandListSyntax
+	return nil, resp.ErrSyntax
 }
 
 func (Mode) commandGetKeys(out *resp.Writer, args [][]byte) error {

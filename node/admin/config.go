@@ -75,7 +75,7 @@ func (a *Admin) configSet(out *resp.Writer, args [][]byte) error {
 // the fixed settings that are given the values they have.
 func (a *Admin) parseChanges(pairs [][]byte) (settings.Texts, error) {
 	if len(pairs)%2 != 0 {
-		return nil, resp.Error("ERR syntax error")
+		return nil, resp.ErrSyntax
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(pairs, 2) {

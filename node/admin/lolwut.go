@@ -16,7 +16,7 @@ func init() { register(map[string]handler{"lolwut": (*Admin).lolwut}) }
 func (a *Admin) lolwut(out *resp.Writer, args [][]byte) error {
 	if len(args) >= 3 && spec.Is(args[1], "version") {
 		if _, ok := resp.ParseInt(args[2]); !ok {
-			return resp.Error("ERR value is not an integer or out of range")
+			return resp.ErrNotInteger
 		}
 	}
 	var picture strings.Builder

@@ -14,7 +14,6 @@ import (
 const (
 	errSaving    resp.Error = "ERR Background save already in progress"
 	errRewriting resp.Error = "ERR Background append only file rewriting already in progress"
-	errBadOption resp.Error = "ERR syntax error"
 )
 
 // The causes with which SHUTDOWN stops a node, which then hands nothing over, or takes no snapshots.
@@ -53,7 +52,7 @@ func failedTo(verb string, err error) error {
 func (a *Admin) bgsave(out *resp.Writer, args [][]byte) error {
 	switch {
 	case len(args) > 2 || (len(args) == 2 && !spec.Is(args[1], "schedule")):
-		return errBadOption
+		return resp.ErrSyntax
 	case !a.cluster.Schedule(cluster.Save):
 		return errSaving
 	case len(args) == 2 && a.cluster.Saves().Records[cluster.Rewrite].Busy():
@@ -102,12 +101,12 @@ func (a *Admin) Shutdown(args [][]byte) error {
 		case "save", "nosave", "now", "force", "abort":
 			given[option] = true
 		default:
-			return errBadOption
+			return resp.ErrSyntax
 		}
 	}
 	switch {
 	case given["save"] && given["nosave"], given["abort"] && len(given) > 1:
-		return errBadOption
+		return resp.ErrSyntax
 	case given["abort"]:
 		return resp.Error("ERR No shutdown in progress.")
 	case given["save"], len(a.cluster.Settings().SavePoints) > 0 && !given["nosave"]:

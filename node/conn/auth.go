@@ -125,7 +125,7 @@ func (c *Conn) logDenial(denial *acl.Denial) {
 func (c *Conn) auth(args [][]byte) (err error) {
 	switch {
 	case len(args) > 3:
-		return errSyntax
+		return resp.ErrSyntax
 	case len(args) == 3:
 		err = c.authenticate(args[0], string(args[1]), args[2])
 	case c.users.Get(acl.DefaultName).NoPassword:

@@ -119,7 +119,7 @@ func (c *Conn) block(request fsm.Request) error {
 func (c *Conn) wait(args [][]byte) error {
 	wanted, ok := resp.ParseInt(args[1])
 	if !ok {
-		return errNotInteger
+		return resp.ErrNotInteger
 	}
 	copies, err := c.awaitCopies(wanted, args[2])
 	if err == nil {
@@ -131,7 +131,7 @@ func (c *Conn) wait(args [][]byte) error {
 func (c *Conn) waitAOF(args [][]byte) error {
 	local, ok := resp.ParseInt(args[1])
 	if !ok {
-		return errNotInteger
+		return resp.ErrNotInteger
 	} else if local < 0 || local > 1 {
 		return resp.Error("ERR value is out of range, value must between 0 and 1")
 	}
@@ -148,8 +148,9 @@ func (c *Conn) waitAOF(args [][]byte) error {
 	return err
 }
 
-func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err error) {
-	millis, ok := resp.ParseInt(timeoutArg)
+// parseTimeout reads the milliseconds of WAIT or CLIENT PAUSE.
+func parseTimeout(arg []byte) (int64, error) {
+	millis, ok := resp.ParseInt(arg)
 	switch {
 	case !ok:
 		return 0, resp.Error("ERR timeout is not an integer or out of range")
@@ -157,6 +158,14 @@ func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err err
 		return 0, resp.Error("ERR timeout is negative")
 	case millis > math.MaxInt64-time.Now().UnixMilli():
 		return 0, resp.Error("ERR timeout is out of range")
+	}
+	return millis, nil
+}
+
+func (c *Conn) awaitCopies(wanted int64, timeoutArg []byte) (copies int, err error) {
+	millis, err := parseTimeout(timeoutArg)
+	if err != nil {
+		return 0, err
 	}
 	if copies = c.pipeline.Copies(); int64(copies) >= wanted || c.transaction != nil {
 		return copies, nil

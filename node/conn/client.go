@@ -144,7 +144,7 @@ func (c *Conn) clientList(args [][]byte) error {
 	case len(args) == 2:
 		listed = c.server.all()
 	default:
-		return errSyntax
+		return resp.ErrSyntax
 	}
 	c.show()
 	var lines strings.Builder
@@ -209,7 +209,7 @@ func (c *Conn) clientKill(args [][]byte) error {
 	filters := map[string]filter{"skipme": func(other *Conn) bool { return other != c }}
 	for ; len(options) > 0; options = options[2:] {
 		if len(options) < 2 {
-			return errSyntax
+			return resp.ErrSyntax
 		}
 		name := strings.ToLower(string(options[0]))
 		f, err := c.killFilter(name, options[1])
@@ -274,7 +274,7 @@ func (c *Conn) killFilter(name string, arg []byte) (filter, error) {
 	case name == "skipme" && spec.Is(arg, "yes"):
 		return func(other *Conn) bool { return other != c }, nil
 	}
-	return nil, errSyntax
+	return nil, resp.ErrSyntax
 }
 
 func (c *Conn) clientUnblock(args [][]byte) error {
@@ -289,7 +289,7 @@ func (c *Conn) clientUnblock(args [][]byte) error {
 	}
 	id, ok := resp.ParseInt(args[2])
 	if !ok {
-		return errNotInteger
+		return resp.ErrNotInteger
 	}
 	other := c.server.find(id)
 	c.out.Flag(other != nil && unblock(reason, other))

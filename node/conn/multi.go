@@ -98,7 +98,7 @@ func (c *Conn) enqueue(cmd fsm.Cmd, request *fsm.Request) error {
 		}
 	}
 	if cmd.Spec.Name == "select" {
-		if db, err := parseDB(cmd.Args[1]); err == nil {
+		if db, err := commands.ParseDatabase(cmd.Args[1]); err == nil {
 			t.db = db
 		}
 	}

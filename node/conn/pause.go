@@ -2,7 +2,6 @@ package conn
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -26,19 +25,15 @@ type pause struct {
 }
 
 func (c *Conn) clientPause(args [][]byte) error {
-	millis, ok := resp.ParseInt(args[2])
+	millis, err := parseTimeout(args[2])
 	all := len(args) == 3 || spec.Is(args[3], "all")
 	switch {
 	case len(args) > 4:
 		return spec.SubcommandError(args)
 	case !all && !spec.Is(args[3], "write"):
 		return resp.Error("ERR CLIENT PAUSE mode must be WRITE or ALL")
-	case !ok:
-		return resp.Error("ERR timeout is not an integer or out of range")
-	case millis < 0:
-		return resp.Error("ERR timeout is negative")
-	case millis > math.MaxInt64-time.Now().UnixMilli():
-		return resp.Error("ERR timeout is out of range")
+	case err != nil:
+		return err
 	}
 	for stored := false; !stored; {
 		old, p := c.server.pause.Load(), &pause{time.Now().Add(time.Duration(min(millis, maxPauseMillis)) * time.Millisecond), all}

@@ -30,7 +30,7 @@ type dumpOptions struct {
 
 func (c *Conn) replconf(args [][]byte) error {
 	if len(args)%2 == 0 {
-		return errSyntax
+		return resp.ErrSyntax
 	}
 	for pair := range slices.Chunk(args[1:], 2) {
 		switch name, value := pair[0], pair[1]; {

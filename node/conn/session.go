@@ -3,15 +3,10 @@ package conn
 import (
 	"slices"
 
-	"github.com/flotilla-kv/flotilla/fsm/keyspace"
+	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/resp"
 	"github.com/flotilla-kv/flotilla/fsm/spec"
 	"github.com/flotilla-kv/flotilla/node/admin"
-)
-
-const (
-	errNotInteger resp.Error = "ERR value is not an integer or out of range"
-	errSyntax     resp.Error = "ERR syntax error"
 )
 
 func init() {
@@ -82,21 +77,8 @@ func (c *Conn) setProto(proto resp.Proto) {
 	})
 }
 
-func parseDB(arg []byte) (uint8, error) {
-	db, ok := resp.ParseInt(arg)
-	switch {
-	case !ok:
-		return 0, errNotInteger
-	case db != int64(int32(db)):
-		return 0, resp.Error("ERR value is out of range, value must between -2147483648 and 2147483647")
-	case db < 0 || db >= keyspace.Databases:
-		return 0, resp.Error("ERR DB index is out of range")
-	}
-	return uint8(db), nil
-}
-
 func (c *Conn) selectDB(args [][]byte) error {
-	db, err := parseDB(args[1])
+	db, err := commands.ParseDatabase(args[1])
 	if err == nil {
 		c.db = db
 		c.out.OK()

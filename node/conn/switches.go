@@ -25,7 +25,7 @@ type switches struct {
 
 func (c *Conn) setSwitch(field *bool, arg []byte) error {
 	if !spec.Is(arg, "on") && !spec.Is(arg, "off") {
-		return errSyntax
+		return resp.ErrSyntax
 	}
 	*field = spec.Is(arg, "on")
 	c.out.OK()
@@ -45,7 +45,7 @@ func (c *Conn) clientReply(args [][]byte) error {
 	case spec.Is(args[2], "skip"):
 		c.skipReply = !c.noReplies
 	default:
-		return errSyntax
+		return resp.ErrSyntax
 	}
 	return nil
 }

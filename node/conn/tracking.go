@@ -48,7 +48,7 @@ func (c *Conn) parseTrackingMode(options [][]byte) (m trackingMode, err error) {
 			if m.redirect != nil {
 				return m, resp.Error("ERR A client can only redirect to a single other client")
 			} else if id, ok := resp.ParseInt(options[0]); !ok {
-				err = errNotInteger
+				err = resp.ErrNotInteger
 			} else if m.redirect = c.server.find(id); m.redirect == nil {
 				err = resp.Error("ERR The client ID you want redirect to does not exist")
 			}
@@ -66,7 +66,7 @@ func (c *Conn) parseTrackingMode(options [][]byte) (m trackingMode, err error) {
 		case spec.Is(option, "noloop"):
 			m.noLoop = true
 		default:
-			err = errSyntax
+			err = resp.ErrSyntax
 		}
 	}
 	return m, err
@@ -121,7 +121,7 @@ func (c *Conn) clientTracking(args [][]byte) error {
 	case spec.Is(args[2], "off"):
 		c.stopTracking()
 	case !spec.Is(args[2], "on"):
-		return errSyntax
+		return resp.ErrSyntax
 	default:
 		if err := mode.check(c.tracking); err != nil {
 			return err
@@ -179,7 +179,7 @@ func (t *tracking) checkCaching(arg []byte) error {
 	case no && !t.optOut:
 		return resp.Error("ERR CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.")
 	case !yes && !no:
-		return errSyntax
+		return resp.ErrSyntax
 	}
 	return nil
 }

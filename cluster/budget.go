@@ -84,3 +84,19 @@ func withSnapshot(cost, data, largest int64, shards int) int64 {
 	}
 	return cost + cost*largest/data/2
 }
+
+// DataBytes estimates the memory that the data of all the node's replicas takes.
+func (c *Cluster) DataBytes() (total int64) {
+	for _, s := range c.Layout().local {
+		total += s.Bytes()
+	}
+	return total
+}
+
+// StagedBytes is DataBytes for the keys that slot moves are gathering on this node.
+func (c *Cluster) StagedBytes() (total int64) {
+	for _, s := range c.Layout().local {
+		total += s.StagedBytes()
+	}
+	return total
+}

@@ -100,15 +100,6 @@ func (c *Cluster) stillLeads(route *Route, leader peer.Leader) bool {
 	return !silent && c.network.Reachable(leader.Node)
 }
 
-// LiveLeader returns a shard's last known leader, and whether this node can vouch for it.
-func (c *Cluster) LiveLeader(route *Route) (leader peer.Leader, alive bool) {
-	if leader = c.gossip.Leader(route.ID); leader.Node != c.self {
-		return leader, c.stillLeads(route, leader)
-	}
-	// A later term means a handover or an election, whose winner is about to be known.
-	return leader, route.Local != nil && (route.Local.Group.Term() > leader.Term || route.Ready()) && route.Local.Group.ReachesMajority()
-}
-
 // While returns once a condition of the cluster has stopped holding, or done is closed.
 func (c *Cluster) While(done <-chan struct{}, holds func() bool) {
 	for ticks := time.Tick(watchInterval); ; {
@@ -176,45 +167,4 @@ func (c *Cluster) serveFence(_ context.Context, session shard.Session) (group.Co
 		return route.Local.Fence(session), nil
 	}
 	return group.Commit{}, group.ErrNotLeader
-}
-
-// Covered returns the shards that a command for a whole node is about: all that have slots
-// if its client is wide, and otherwise those that the node leads.
-func (c *Cluster) Covered(wide bool) (routes []*Route) {
-	if !wide {
-		return c.Led()
-	}
-	for layout, i := c.Layout(), 0; i < len(layout.Routes); i++ {
-		if len(layout.Routes[i].Slots) > 0 {
-			routes = append(routes, &layout.Routes[i])
-		}
-	}
-	return routes
-}
-
-// ShardFacts are what only a shard's leader knows for sure.
-type ShardFacts struct {
-	shard.Stats
-	// Copies is how many other voters are known to hold the index that was asked about.
-	Copies int
-}
-
-type factsRequest struct {
-	Shard uint32 `json:"shard"`
-	Index uint64 `json:"index"`
-}
-
-// Facts asks a shard's leader, wherever that is.
-func (c *Cluster) Facts(route *Route, index uint64) (ShardFacts, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, welcomeTimeout)
-	defer cancel()
-	leader, _ := c.Leader(route)
-	return call(ctx, c, leader, peer.KindFacts, c.serveFacts, factsRequest{route.ID, index})
-}
-
-func (c *Cluster) serveFacts(_ context.Context, request factsRequest) (ShardFacts, error) {
-	if route := c.Layout().Route(request.Shard); route != nil && route.Local != nil {
-		return ShardFacts{route.Local.Stats(), route.Local.Group.Copies(request.Index)}, nil
-	}
-	return ShardFacts{}, group.ErrNotLeader
 }

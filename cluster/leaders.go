@@ -91,3 +91,26 @@ func (c *Cluster) AddrOf(node *control.Node) string {
 	}
 	return node.Addr
 }
+
+// Covered returns the shards that a command for a whole node is about: all that have slots
+// if its client is wide, and otherwise those that the node leads.
+func (c *Cluster) Covered(wide bool) (routes []*Route) {
+	if !wide {
+		return c.Led()
+	}
+	for layout, i := c.Layout(), 0; i < len(layout.Routes); i++ {
+		if len(layout.Routes[i].Slots) > 0 {
+			routes = append(routes, &layout.Routes[i])
+		}
+	}
+	return routes
+}
+
+// LiveLeader returns a shard's last known leader, and whether this node can vouch for it.
+func (c *Cluster) LiveLeader(route *Route) (leader peer.Leader, alive bool) {
+	if leader = c.gossip.Leader(route.ID); leader.Node != c.self {
+		return leader, c.stillLeads(route, leader)
+	}
+	// A later term means a handover or an election, whose winner is about to be known.
+	return leader, route.Local != nil && (route.Local.Group.Term() > leader.Term || route.Ready()) && route.Local.Group.ReachesMajority()
+}

@@ -189,25 +189,6 @@ func (c *Cluster) startReplica(state *control.State, g *control.Group, s *contro
 	return r, nil
 }
 
-// DataBytes estimates the memory that the data of all the node's replicas takes.
-func (c *Cluster) DataBytes() (total int64) {
-	for _, s := range c.Layout().local {
-		total += s.Bytes()
-	}
-	return total
-}
-
-// SnapshotIndex returns the lowest log index that a snapshot of one of the node's shards ends at.
-func (c *Cluster) SnapshotIndex() (lowest uint64) {
-	first := true
-	for _, r := range c.Layout().replicas {
-		if index := r.storage.Snapshots.Latest().Index; r.shard != nil && (first || index < lowest) {
-			lowest, first = index, false
-		}
-	}
-	return lowest
-}
-
 // tendMembers has the groups that this node leads take on the members that they should have.
 func (c *Cluster) tendMembers(ctx context.Context) {
 	every(ctx, tendInterval, func() {
@@ -226,16 +207,4 @@ func (c *Cluster) tendMembers(ctx context.Context) {
 		}
 		changes.Wait()
 	})
-}
-
-// saveReplica takes a replica's snapshot, and reports the time if there was anything to write.
-func (c *Cluster) saveReplica(r *replica) error {
-	c.memory.snapshotting.Store(true)
-	defer c.memory.snapshotting.Store(false)
-	started, before := time.Now(), r.storage.Snapshots.Latest().Index
-	err := r.group.Snapshot()
-	if r.storage.Snapshots.Latest().Index > before {
-		c.cfg.Timed("snapshot", time.Since(started))
-	}
-	return err
 }

@@ -213,3 +213,26 @@ func (c *Cluster) Reload(ctx context.Context) error {
 	}
 	return nil
 }
+
+// SnapshotIndex returns the lowest log index that a snapshot of one of the node's shards ends at.
+func (c *Cluster) SnapshotIndex() (lowest uint64) {
+	first := true
+	for _, r := range c.Layout().replicas {
+		if index := r.storage.Snapshots.Latest().Index; r.shard != nil && (first || index < lowest) {
+			lowest, first = index, false
+		}
+	}
+	return lowest
+}
+
+// saveReplica takes a replica's snapshot, and reports the time if there was anything to write.
+func (c *Cluster) saveReplica(r *replica) error {
+	c.memory.snapshotting.Store(true)
+	defer c.memory.snapshotting.Store(false)
+	started, before := time.Now(), r.storage.Snapshots.Latest().Index
+	err := r.group.Snapshot()
+	if r.storage.Snapshots.Latest().Index > before {
+		c.cfg.Timed("snapshot", time.Since(started))
+	}
+	return err
+}

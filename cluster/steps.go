@@ -85,11 +85,3 @@ func (c *Cluster) stepHere(id uint32, step *fsm.Step) (shard.StepResult, error) 
 	}
 	return route.Local.Step(step), nil
 }
-
-// StagedBytes is DataBytes for the keys that slot moves are gathering on this node.
-func (c *Cluster) StagedBytes() (total int64) {
-	for _, s := range c.Layout().local {
-		total += s.StagedBytes()
-	}
-	return total
-}

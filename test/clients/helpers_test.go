@@ -39,20 +39,9 @@ func start(t *testing.T, shards int) fleet {
 	return fleet{harness.Start(t, harness.Config{Shards: shards, Standalone: true}), t}
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		require.NoError(t, err)
-		return value
-	}
-}
+func must[T any](value T, err error) func(testing.TB) T { return harness.Must(value, err) }
 
-func unless(ok bool, format string, args ...any) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf(format, args...)
-}
+var unless = harness.Unless
 
 func (f fleet) await(condition func() error) {
 	f.t.Helper()

@@ -137,13 +137,7 @@ func (s *site) key(kind string, key ...string) string {
 	return fmt.Sprintf("{%s:%s}", kind, s.name)
 }
 
-func must[T any](value T, err error) func(*site) T {
-	return func(s *site) T {
-		s.Helper()
-		require.NoError(s, err)
-		return value
-	}
-}
+func must[T any](value T, err error) func(testing.TB) T { return harness.Must(value, err) }
 
 // later starts a call, and returns a function that waits for its results.
 func later[T any](call func() (T, error)) func() (T, error) {

@@ -171,12 +171,7 @@ func (ks *Keyspace) database(number uint8) *database {
 
 // store writes an item, or removes the key if it is nil, and keeps the counts right.
 func (ks *Keyspace) store(at place, it *Item) {
-	db := ks.database(at.db)
-	if db.slots[at.slot] == nil {
-		db.slots[at.slot] = &slotKeys{table: table.New[value.Value](ks.Config.Seed)}
-	}
-	keys := db.slots[at.slot].table
-
+	keys, db := ks.tableFor(at), ks.database(at.db)
 	delta := Stats{Keys: -keys.Len(), Bytes: -keys.Size()}
 	if e, found := keys.Get(at.key); found {
 		old := unpack(&e)
@@ -194,6 +189,15 @@ func (ks *Keyspace) store(at place, it *Item) {
 	if keys.Len() == 0 {
 		db.slots[at.slot] = nil
 	}
+}
+
+// tableFor returns the table of a place, for a caller that is about to store there.
+func (ks *Keyspace) tableFor(at place) *table.Table[value.Value] {
+	db := ks.database(at.db)
+	if db.slots[at.slot] == nil {
+		db.slots[at.slot] = &slotKeys{table: table.New[value.Value](ks.Config.Seed)}
+	}
+	return db.slots[at.slot].table
 }
 
 // count adds or subtracts what a table does not know about an item.

@@ -3,8 +3,10 @@ package keyspace
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/flotilla-kv/flotilla/fsm/codec"
+	"github.com/flotilla-kv/flotilla/fsm/table"
 	"github.com/flotilla-kv/flotilla/fsm/value"
 	"github.com/flotilla-kv/flotilla/slots"
 )
@@ -23,7 +25,8 @@ const (
 	recordContinued
 )
 
-const batchBytes = 256 << 10
+// batchBytes takes about a millisecond to import, which is how long a step of a move holds its shard.
+const batchBytes = 64 << 10
 
 // Export passes the keys of some slots to emit, as batches of records in a fixed order.
 // Emit must not keep a batch. Export stops at emit's first error and returns it.
@@ -94,7 +97,9 @@ func (x *exporter) flushAbove(size int) {
 
 // Import adds a batch that Export wrote, after all those before it.
 func (ks *Keyspace) Import(batch []byte) error {
-	r := codec.NewReader(batch)
+	r, run := codec.NewReader(batch), importRuns.Get().(*importRun)
+	defer importRuns.Put(run)
+	defer run.storeIn(ks)
 	for r.More() {
 		kind, at := r.Byte(), place{db: uint8(r.Below(Databases)), key: r.Bytes()}
 		at.slot = slots.Of(at.key)
@@ -106,6 +111,7 @@ func (ks *Keyspace) Import(batch []byte) error {
 			it = Item{version: r.Uint(), ExpireAt: r.Int(), Object: value.New(value.Type(r.Byte()))}
 			ks.decodeChunk(r, it.Object, true)
 		case recordContinued:
+			run.storeIn(ks)
 			if e, _ := ks.get(at); e.Object == nil {
 				return codec.ErrCorrupt
 			}
@@ -116,11 +122,43 @@ func (ks *Keyspace) Import(batch []byte) error {
 		default:
 			r.Fail()
 		}
-		if r.Err() == nil {
-			ks.store(at, &it)
+		if r.Err() != nil {
+			break
+		} else if len(run.keys) > 0 && (run.keys[0].at.slot != at.slot || run.keys[0].at.db != at.db) {
+			run.storeIn(ks)
 		}
+		run.keys = append(run.keys, importedKey{at, it})
 	}
 	return r.Err()
+}
+
+// An importRun is keys of one slot that are stored together, so that their room is made at once.
+type importRun struct {
+	keys []importedKey
+	room []table.Reservation
+}
+
+type importedKey struct {
+	at place
+	it Item
+}
+
+var importRuns = sync.Pool{New: func() any { return new(importRun) }}
+
+func (run *importRun) storeIn(ks *Keyspace) {
+	if len(run.keys) == 0 {
+		return
+	}
+	keys := ks.tableFor(run.keys[0].at)
+	for i := range run.keys {
+		run.room = append(run.room, keys.ReservationFor(run.keys[i].it.pack(run.keys[i].at.key, &ks.scratch)))
+	}
+	keys.Reserve(run.room)
+	for i := range run.keys {
+		ks.store(run.keys[i].at, &run.keys[i].it)
+	}
+	clear(run.keys)
+	run.keys, run.room = run.keys[:0], run.room[:0]
 }
 
 func (ks *Keyspace) decodeChunk(r *codec.Reader, object value.Value, first bool) {

@@ -141,7 +141,7 @@ func (t *Table[O]) Put(e Entry[O]) (added bool) {
 	t.length++
 	t.size += size + entryOverhead
 	if len(p.index) > maxPageEntries {
-		t.split(p)
+		t.split(p, hash, t.length)
 	}
 	return !found
 }
@@ -194,11 +194,12 @@ func (t *Table[O]) install(hash uint32, p *page[O]) {
 	}
 }
 
-func (t *Table[O]) split(p *page[O]) {
+// split divides the page for hash in a table of some length, and reports whether it could.
+func (t *Table[O]) split(p *page[O], hash uint32, length int) bool {
 	if p.depth == t.depth {
 		// Only colliding hashes can ask for this much. Let their page grow instead.
-		if len(t.directory) > t.length {
-			return
+		if len(t.directory) > length {
+			return false
 		}
 		doubled := make([]*page[O], 2*len(t.directory))
 		for i := range doubled {
@@ -208,13 +209,14 @@ func (t *Table[O]) split(p *page[O]) {
 		t.depth++
 	}
 	bit := uint32(1) << (31 - p.depth)
-	upperHash := (p.index[0].hash | bit) &^ (bit - 1)
+	upperHash := (hash | bit) &^ (bit - 1)
 	middle := p.seek(upperHash)
 	lower, upper := t.newPage(p.depth+1), t.newPage(p.depth+1)
 	lower.adopt(p, 0, middle)
 	upper.adopt(p, middle, len(p.index))
 	t.install(upperHash^bit, lower)
 	t.install(upperHash, upper)
+	return true
 }
 
 // merge joins the page for hash with its sibling for as long as they are small together.

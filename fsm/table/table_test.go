@@ -128,3 +128,29 @@ func TestRandomIsNearlyFair(t *testing.T) {
 		require.InDelta(t, 1000, n, 400, key)
 	}
 }
+
+func TestReservingChangesNoResultAndLeavesNothingToGrow(t *testing.T) {
+	source := New[*counter](7)
+	for i := range 5000 {
+		put(source, fmt.Sprint("k", i), modelEntry{value: strings.Repeat("v", i%90), deadline: int64(i % 3)})
+	}
+	for _, runLength := range []int{1, 50, 5000} {
+		table := New[*counter](7)
+		for run := range slices.Chunk(slices.Collect(source.All()), runLength) {
+			var room []Reservation
+			for _, e := range run {
+				room = append(room, table.ReservationFor(e))
+			}
+			table.Reserve(room)
+			for _, e := range run {
+				p := table.pageOf(table.seed.Hash(e.Key))
+				capacity := cap(p.data)
+				table.Put(e)
+				require.Equal(t, capacity, cap(p.data))
+			}
+		}
+		require.Equal(t, contents(source), contents(table))
+		require.Equal(t, order(source), order(table))
+		require.Equal(t, source.Size(), table.Size())
+	}
+}

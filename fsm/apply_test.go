@@ -109,7 +109,9 @@ func TestOnlyAReadThatDependsOnTheTimeNeedsTheLog(t *testing.T) {
 		elapsed int64
 		want    fsm.Fate
 	}{
-		{"PTTL lease", 0, fsm.NeedsLog},
+		{"PTTL lease", 0, fsm.Done},
+		{"PTTL lease", 1, fsm.NeedsLog},
+		{"TTL lease", 50, fsm.Done},
 		{"GET lease", 100, fsm.Done},
 		{"GET lease", 101, fsm.NeedsLog},
 		{"PEXPIRETIME lease", 100, fsm.Done},

@@ -180,7 +180,7 @@ func (x *executor) TurnIsOver() bool { return x.spent >= commands.MaxSteps }
 func (rd *Reader) Read(s *State, r *Request, now int64, seed uint64, buf []byte) (Result, []byte) {
 	rd.maxBytes, rd.out.Buf, rd.reading, rd.needsLog = math.MaxInt64, buf, true, false
 	rd.out.Limit(len(buf) + MaxReplyBytes)
-	rd.ctx.Keys.BeginRead(s.keys, max(now, s.now))
+	rd.ctx.Keys.BeginRead(s.keys, s.now, now)
 	result := rd.execute(s, r, seed)
 	// The log also reports a handler's panic, and gives the request its final fate.
 	if rd.needsLog || rd.ctx.Keys.Timed() || result.Fate == Blocked || result.Fate == Unknown {

@@ -41,6 +41,16 @@ func (f expiryForm) origin(c *Ctx) int64 {
 	return 0
 }
 
+// express returns a deadline that has not passed in the form's unit, adding roundUpMs first.
+func (f expiryForm) express(c *Ctx, deadline, roundUpMs int64) int64 {
+	// Unsigned, as rounding the latest deadline up passes the largest int64.
+	from := func(origin int64) int64 { return int64(uint64(deadline-origin+roundUpMs) / uint64(f.unitMs)) }
+	if f.relative {
+		return c.Keys.Gauge(from)
+	}
+	return from(0)
+}
+
 // parse reads a deadline, which may be in the past, and returns it in Unix milliseconds.
 func (f expiryForm) parse(c *Ctx, arg []byte, command string) (int64, error) {
 	return f.parseFrom(c, arg, math.MinInt64/f.unitMs, command)
@@ -162,8 +172,7 @@ func expiryGet(form expiryForm) Handler {
 		case it.ExpireAt == 0:
 			c.Out.Int(-1)
 		default:
-			// Unsigned, as rounding the latest deadline up passes the largest int64.
-			c.Out.Int64(int64(uint64(it.ExpireAt-form.origin(c)+form.unitMs/2) / uint64(form.unitMs)))
+			c.Out.Int64(form.express(c, it.ExpireAt, form.unitMs/2))
 		}
 		return nil
 	}

@@ -153,7 +153,7 @@ func fieldExpiryGet(form expiryForm) Handler {
 				return fieldAbsent
 			}
 			// Unlike a key's, a field's seconds are rounded up.
-			return (deadline - form.origin(c) + form.unitMs - 1) / form.unitMs
+			return form.express(c, deadline, form.unitMs-1)
 		})
 	}
 }

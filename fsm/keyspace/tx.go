@@ -35,6 +35,7 @@ type Tx struct {
 
 	ks       *Keyspace
 	now      int64
+	logged   int64 // See BeginRead.
 	writable bool
 	timed    bool
 	edits    []edit
@@ -49,16 +50,17 @@ type edit struct {
 	created bool
 }
 
-// BeginRead starts a request that runs outside the log, and may change nothing.
-func (tx *Tx) BeginRead(ks *Keyspace, now int64) {
-	tx.ks, tx.now, tx.writable, tx.timed = ks, now, false, false
+// BeginRead starts a request that runs outside the log, and may change nothing. Logged is the
+// time of the log's last entry.
+func (tx *Tx) BeginRead(ks *Keyspace, logged, now int64) {
+	tx.ks, tx.logged, tx.now, tx.writable, tx.timed = ks, logged, max(logged, now), false, false
 	tx.Hits, tx.Misses = 0, 0
 	tx.ClearEvents()
 }
 
 // BeginWrite starts a request of the log.
 func (tx *Tx) BeginWrite(ks *Keyspace, now int64) {
-	tx.ks, tx.now, tx.writable = ks, now, true
+	tx.ks, tx.logged, tx.now, tx.writable = ks, now, now, true
 	tx.Hits, tx.Misses = 0, 0
 	ks.version++
 }
@@ -71,6 +73,14 @@ func (tx *Tx) End() { tx.ks = nil }
 func (tx *Tx) Now() int64 {
 	tx.timed = true
 	return tx.now
+}
+
+// Gauge returns a function of the time that only rises or only falls. A read need not go through
+// the log if that is still what it was at the last entry, as a TTL in seconds mostly is.
+func (tx *Tx) Gauge(at func(now int64) int64) int64 {
+	reading := at(tx.now)
+	tx.timed = tx.timed || reading != at(tx.logged)
+	return reading
 }
 
 // Reached reports whether the time is t or later. Only if it is must a read go through the log.

@@ -38,7 +38,7 @@ func (f *fixture) write(request func(tx *Tx)) (events []string) {
 
 func (f *fixture) reader(db uint8) *Tx {
 	tx := &Tx{DB: db}
-	tx.BeginRead(f.ks, f.now)
+	tx.BeginRead(f.ks, f.now, f.now)
 	return tx
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/flotilla-kv/flotilla/client/api"
 	"github.com/flotilla-kv/flotilla/cluster/control"
 	"github.com/flotilla-kv/flotilla/cluster/shard"
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm"
 )
@@ -197,8 +198,9 @@ func (m *mover) copyKeys(ctx context.Context) error {
 		return err
 	}
 	m.reached("load")
+	giveWay := signal.Courtesy(m.changes)
 	return keys.Export(m.move.Slots, func(batch []byte) error {
-		for left := len(batch); left > 0 && m.export.Backlog() < hurryBacklogBytes; left -= m.pace.Burst() {
+		for left := len(batch); left > 0 && !m.hurried(); left -= m.pace.Burst() {
 			if err := cmp.Or(m.pace.WaitN(ctx, min(left, m.pace.Burst())), m.copying(ctx)); err != nil {
 				return err
 			}
@@ -208,9 +210,14 @@ func (m *mover) copyKeys(ctx context.Context) error {
 		}
 		m.counted.movedBytes.Add(int64(len(batch)))
 		m.reached("copy")
+		if !m.hurried() {
+			giveWay()
+		}
 		return nil
 	})
 }
+
+func (m *mover) hurried() bool { return m.export.Backlog() >= hurryBacklogBytes }
 
 // catchUp sends captured writes until few are left.
 func (m *mover) catchUp(ctx context.Context) error {

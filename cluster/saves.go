@@ -76,6 +76,14 @@ func (c *Cluster) Unsaved() (changes int64) {
 	return changes
 }
 
+// changes counts the changes to keys that the node's replicas have applied.
+func (c *Cluster) changes() (total int64) {
+	for _, r := range c.Layout().replicas {
+		total += r.changes()
+	}
+	return total
+}
+
 // SnapshotBytes returns the size of the node's snapshots.
 func (c *Cluster) SnapshotBytes() (total int64) {
 	for _, r := range c.Layout().replicas {

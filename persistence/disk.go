@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/raft-wal/types"
 
@@ -17,6 +18,8 @@ const (
 	dirMode   = 0o700
 	fileMode  = 0o600
 	tmpSuffix = ".tmp"
+
+	freeStepBytes = 2 << 20
 )
 
 var errSyncFailed = errors.New("the disk has failed")
@@ -122,10 +125,34 @@ func createAllocated(path string, size int64) (file, error) {
 }
 
 func (disk) Delete(dir, name string) error {
-	if err := os.Remove(filepath.Join(dir, name)); err != nil {
+	path := filepath.Join(dir, name)
+	return freeingGently(path, func() error {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+		return syncDir(dir)
+	})
+}
+
+// freeingGently calls remove, which takes a file's name away for good, and then frees its blocks a
+// few at a time. A disk that is told to discard them all at once keeps every sync waiting.
+func freeingGently(path string, remove func() error) error {
+	f, err := os.OpenFile(path, os.O_RDWR, fileMode)
+	if err != nil {
+		return remove()
+	}
+	defer f.Close()
+	if err := remove(); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	for size := unseenBytes(f); size > freeStepBytes; size -= freeStepBytes {
+		started := time.Now()
+		if f.Truncate(size-freeStepBytes) != nil {
+			break // Closing frees the rest.
+		}
+		time.Sleep(time.Since(started))
+	}
+	return nil
 }
 
 func (disk) OpenReader(dir, name string) (types.ReadableFile, error) {

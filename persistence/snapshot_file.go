@@ -22,6 +22,8 @@ const (
 	snapshotName    = "snapshot"
 	lengthBytes     = 4
 	maxTrailerBytes = 1 << 20
+	// A snapshot is synced as it grows. The log's syncs would otherwise queue behind all of it.
+	snapshotSyncBytes = 2 << 20
 )
 
 type trailer struct {
@@ -33,6 +35,7 @@ type trailer struct {
 type snapshotWriter struct {
 	file    file
 	trailer trailer
+	synced  int64
 }
 
 func (w *snapshotWriter) Write(b []byte) (int, error) {
@@ -42,6 +45,9 @@ func (w *snapshotWriter) Write(b []byte) (int, error) {
 	n, err := w.file.WriteAt(b, w.trailer.Size)
 	w.trailer.Size += int64(n)
 	w.trailer.Checksum = crc32.Update(w.trailer.Checksum, castagnoli, b[:n])
+	if err == nil && w.trailer.Size-w.synced >= snapshotSyncBytes {
+		w.synced, err = w.trailer.Size, w.file.Sync()
+	}
 	return n, err
 }
 

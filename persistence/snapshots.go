@@ -84,7 +84,9 @@ func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
 // Open verifies a snapshot and returns it. Raft would only log a damaged one, and leave the
 // follower that needs it behind for ever.
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	s.finishes.Lock() // A file that has been replaced may be freed, unless it is open by then.
 	f, err := openSnapshotFile(s.path)
+	s.finishes.Unlock()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: %s is missing", ErrDamaged, s.path)
 	} else if err == nil {
@@ -162,7 +164,7 @@ func (s *snapshotSink) Close() error {
 		return errors.Join(err, s.Cancel())
 	}
 	defer s.end()
-	err := s.file.moveTo(all.path)
+	err := freeingGently(all.path, func() error { return s.file.moveTo(all.path) })
 	if lacksRoom(err) {
 		return errors.Join(err, s.file.discard())
 	} else if err == nil {

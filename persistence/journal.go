@@ -16,6 +16,8 @@ import (
 
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
 
 const (
@@ -206,8 +208,8 @@ func (j *journal) startSegment(first uint64) error {
 	return j.newest.set(first)
 }
 
-// enqueue numbers some records, and returns the first's number. They are written once somebody
-// waits for them.
+// enqueue takes some records for its own, and returns the first's number. They are written once
+// somebody waits for them.
 func (j *journal) enqueue(records [][]byte) (first uint64) {
 	for i := range records {
 		records[i] = wrap(records[i])
@@ -288,6 +290,7 @@ func (j *journal) write(batch []types.LogEntry, sync bool) (synced bool, err err
 	var size int64
 	for _, e := range batch {
 		size += int64(frameOverheadBytes + len(e.Data))
+		codec.Return(e.Data)
 	}
 	j.tailBytes.Add(size)
 	if j.appended.Add(size); sealed {

@@ -23,7 +23,7 @@ const MaxEntryBytes = 63 << 20
 const discardThrough raft.LogType = 0xff
 
 func encodeRecord(replica uint64, entry *raft.Log) []byte {
-	w := codec.Writer{Buf: make([]byte, crc32.Size, 40+len(entry.Data))}
+	w := codec.Writer{Buf: codec.Borrow(40 + len(entry.Data))[:crc32.Size]}
 	w.Uint(replica)
 	w.Uint(entry.Index)
 	w.Uint(entry.Term)

@@ -112,7 +112,9 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		part.LeaderCommitIndex = min(request.LeaderCommitIndex, checked, t.group.Applied())
 
 		err := t.persist(to, request.Term, func() error {
-			reply, err := t.group.host.network.Link(to.Node).Call(t.group.ctx, peer.KindAppend, encodeAppend(to, &part))
+			frame := encodeAppend(to, &part)
+			defer codec.Return(frame.Buf)
+			reply, err := t.group.host.network.Link(to.Node).Call(t.group.ctx, peer.KindAppend, frame)
 			if err != nil {
 				return err
 			}

@@ -64,9 +64,9 @@ const (
 	trustedBytes = 1 << 20
 )
 
-// NewFrame returns a frame to write a payload of about size bytes to.
+// NewFrame returns a frame to write a payload of about size bytes to. Sending does not keep it.
 func NewFrame(size int) codec.Writer {
-	return codec.Writer{Buf: make([]byte, headerBytes, headerBytes+size)}
+	return codec.Writer{Buf: append(codec.Borrow(headerBytes+size), make([]byte, headerBytes)...)}
 }
 
 // JSONFrame returns a frame holding v, for messages that are too rare for speed to matter.

@@ -8,8 +8,10 @@ const (
 	// MaxBlockingBytes is the size of the largest request that may block. Entries carry it
 	// again each time that it is tried.
 	MaxBlockingBytes = 256 << 10
-	// maxIdleReplyBytes is the largest buffer that a batch keeps for its next replies.
+	// A batch keeps a buffer for its next replies up to maxIdleReplyBytes, or up to
+	// maxBusyReplyBytes if the last ones used much of it.
 	maxIdleReplyBytes = 64 << 10
+	maxBusyReplyBytes = 4 << 20
 )
 
 // A Batch is one connection's run of requests for one shard. They run in order and in one
@@ -47,6 +49,13 @@ func (b *Batch) Reset() {
 	clear(b.Requests)
 	clear(b.Results)
 	b.Requests, b.Results, b.Index, b.Waiters = b.Requests[:0], b.Results[:0], 0, nil
+}
+
+func (b *Batch) emptyReplies() {
+	if cap(b.replies) > max(maxIdleReplyBytes, min(4*len(b.replies), maxBusyReplyBytes)) {
+		b.replies = nil
+	}
+	b.replies = b.replies[:0]
 }
 
 // Wait returns when a batch that was submitted is complete. Only the shard completes one,

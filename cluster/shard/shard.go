@@ -224,9 +224,7 @@ func (s *Shard) confirm() uint64 {
 // readAt gives results to the first of a batch's requests, and reports whether it stopped at
 // one that needs the log.
 func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
-	if b.replies = b.replies[:0]; cap(b.replies) > maxIdleReplyBytes {
-		b.replies = nil
-	}
+	b.emptyReplies()
 	var notices []keyspace.Notice
 	var watch stopwatch
 	b.reader.ScriptLog = s.cfg.ScriptLog

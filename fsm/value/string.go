@@ -20,6 +20,7 @@ const (
 type String struct {
 	blocks []stringBlock
 	length int
+	first  [1]stringBlock // Backs blocks while there is only one, which saves an allocation and a cache miss.
 }
 
 type stringBlock struct {
@@ -32,7 +33,10 @@ var zeroBlock [StringBlockBytes]byte
 // NewString returns a string holding a copy of b.
 func NewString(b []byte) *String {
 	s := &String{}
-	s.WriteAt(b, 0)
+	s.Extend(len(b))
+	for i := range s.blocks { // Unlike WriteAt, this does not clear the memory first.
+		s.blocks[i].data = bytes.Clone(b[i*StringBlockBytes : min(len(b), (i+1)*StringBlockBytes)])
+	}
 	return s
 }
 
@@ -45,7 +49,8 @@ func (s *String) Size() int        { return 48 + 32*len(s.blocks) + s.length }
 func (s *String) Len() int { return s.length }
 
 func (s *String) Clone() Value {
-	clone := &String{blocks: make([]stringBlock, len(s.blocks)), length: s.length}
+	clone := &String{}
+	clone.Extend(s.length)
 	for i := range s.blocks {
 		s.blocks[i].shared = true
 		clone.blocks[i] = s.blocks[i]
@@ -57,7 +62,12 @@ func (s *String) Clone() Value {
 func (s *String) Extend(length int) {
 	s.length = max(s.length, length)
 	missing := (s.length+StringBlockBytes-1)/StringBlockBytes - len(s.blocks)
-	s.blocks = append(s.blocks, make([]stringBlock, missing)...)
+	if s.blocks == nil {
+		s.blocks = s.first[:0]
+	}
+	if s.blocks = append(s.blocks, make([]stringBlock, missing)...); len(s.blocks) > 1 {
+		s.first[0] = stringBlock{}
+	}
 }
 
 // WriteAt copies b to offset, extending the string as needed.

@@ -35,10 +35,11 @@ const (
 
 // slowDisk runs a program with slow syncs. With -D, the program keeps the process's id.
 // strace stops a thread at every system call until it has made one that is traced. So two more are
-// traced, which the threads of Go and of C make as they start.
+// traced, which the threads of Go and of C make as they start. Refusing io_setup leaves Flotilla
+// with fdatasync, as strace cannot delay what the kernel's own threads do.
 var slowDisk = []string{
-	"strace", "-D", "-f", "--seccomp-bpf", "-qq", "-o", os.DevNull, "-e", "trace=fsync,fdatasync,sigaltstack,set_robust_list",
-	"-e", fmt.Sprintf("inject=fsync,fdatasync:delay_exit=%d", cloudSync.Microseconds()),
+	"strace", "-D", "-f", "--seccomp-bpf", "-qq", "-o", os.DevNull, "-e", "trace=fsync,fdatasync,sigaltstack,set_robust_list,io_setup",
+	"-e", fmt.Sprintf("inject=fsync,fdatasync:delay_exit=%d", cloudSync.Microseconds()), "-e", "inject=io_setup:error=ENOSYS",
 }
 
 var cloudPath = network.Rule{Delay: cloudRoundTrip / 2}

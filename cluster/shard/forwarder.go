@@ -96,13 +96,14 @@ func (f *Forwarder) sendAll() {
 			}
 			continue
 		}
+		sent := time.Now()
 		for f.Open() && f.inFlight() {
 			select {
 			case <-f.work:
 			case <-f.Ended():
 			}
 		}
-		f.linger(timer)
+		f.linger(timer, time.Since(sent))
 	}
 }
 

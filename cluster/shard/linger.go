@@ -3,8 +3,8 @@ package shard
 import "time"
 
 const (
-	// maxLinger is the longest that an entry waits for the clients of the one before.
-	maxLinger = time.Millisecond
+	// An entry waits for the clients of the one before up to half as long as that took, within these bounds.
+	minLinger, maxLinger = time.Millisecond, 4 * time.Millisecond
 	// Entries above lingerBelowBytes are large enough already.
 	lingerBelowBytes = 256 << 10
 	// lingerRest is how many entries go without waiting, after most clients did not come back.
@@ -44,8 +44,8 @@ func (l *lingering) arrived(b *Batch) bool {
 }
 
 // linger returns when the clients of the last entry are back, or have had their time.
-func (in *intake) linger(timer *time.Timer) {
-	timer.Reset(maxLinger)
+func (in *intake) linger(timer *time.Timer, took time.Duration) {
+	timer.Reset(min(max(took/2, minLinger), maxLinger))
 	defer timer.Stop()
 	for expired := false; ; {
 		in.mu.Lock()

@@ -26,7 +26,7 @@ func TestAnEntryLeavesOnceTheClientsOfTheLastAreBack(t *testing.T) {
 func TestClientsThatDoNotComeBackAreNotWaitedForAgainSoon(t *testing.T) {
 	s := &intake{work: signal.NewBell()}
 	s.lingering.completed(&proposal{batches: []*Batch{NewBatch()}})
-	s.linger(time.NewTimer(0))
+	s.linger(time.NewTimer(0), 0)
 	for range lingerRest {
 		s.lingering.completed(&proposal{batches: []*Batch{NewBatch()}})
 		require.True(t, s.lingering.arrived(NewBatch()))

@@ -43,8 +43,9 @@ func (s *Shard) proposeAll(ctx context.Context) {
 		}
 		untilDue := min(untilExpiry, untilEviction)
 		if ready && (len(p.batches) > 0 || len(p.waiters) > 0 || p.step != nil || untilDue <= 0) {
+			started := time.Now()
 			s.propose(&p, term, untilExpiry <= 0)
-			s.linger(timer)
+			s.linger(timer, time.Since(started))
 			continue
 		}
 		if untilDue < time.Hour {

@@ -26,7 +26,7 @@ func (c *Cluster) sumUp(layout *Layout, observed *control.Observed) api.Status {
 			s.problem(fmt.Sprintf("node %s has a disk that is nearly full", c.AddrOf(&node)))
 		}
 	}
-	s.status.Control, _ = s.group("the control group", &state.Control)
+	s.status.Control, _ = s.group("the control group", &state.Control, state.ControlVoters())
 	for i := range layout.Routes {
 		s.addShard(&layout.Routes[i])
 	}
@@ -62,10 +62,9 @@ func (s *summary) addNode(entry *api.Node, node *control.Node, addr string) {
 }
 
 func (s *summary) addShard(shard *Route) {
-	name := fmt.Sprintf("shard %d", shard.ID)
 	entry := api.Shard{ID: shard.ID, Slots: append(slots.Ranges{}, shard.Slots...)}
 	var leader control.Leader
-	entry.Group, leader = s.group(name, &shard.Group)
+	entry.Group, leader = s.group(fmt.Sprintf("shard %d", shard.ID), &shard.Group, s.state.Copies)
 	entry.Keys, entry.Bytes = leader.Keys, leader.Bytes
 	s.status.Shards = append(s.status.Shards, entry)
 
@@ -75,12 +74,9 @@ func (s *summary) addShard(shard *Route) {
 	for _, r := range shard.Replicas {
 		s.nodes[r.Node].Copies++
 	}
-	if want := min(s.state.Copies, len(s.state.Nodes)); len(entry.Replicas) < want {
-		s.problem(fmt.Sprintf("%s has %d of %d copies", name, len(entry.Replicas), want))
-	}
 }
 
-func (s *summary) group(name string, g *control.Group) (api.Group, control.Leader) {
+func (s *summary) group(name string, g *control.Group, copies int) (api.Group, control.Leader) {
 	leader, found := s.observed.LeaderOf(g)
 	entry := api.Group{Term: leader.Term, Replicas: []string{}}
 	if found {
@@ -102,6 +98,9 @@ func (s *summary) group(name string, g *control.Group) (api.Group, control.Leade
 		case !seat.CaughtUp:
 			s.problem(fmt.Sprintf("%s has a copy on %s that is catching up", name, addr))
 		}
+	}
+	if want := min(copies, len(s.state.Nodes)); len(entry.Replicas) < want {
+		s.problem(fmt.Sprintf("%s has %d of %d copies", name, len(entry.Replicas), want))
 	}
 	return entry, leader
 }

@@ -93,7 +93,7 @@ func newPlanner(s *State, o *Observed, version uint64) *planner {
 		exporting[move.From] = true
 	}
 	teams := make([]team, 1+len(s.Shards))
-	teams[0] = team{Group: &s.Control, want: s.controlVoters()}
+	teams[0] = team{Group: &s.Control, want: s.ControlVoters()}
 	for i := range s.Shards {
 		shard := &s.Shards[i]
 		teams[1+i] = team{Group: &shard.Group, shard: shard, want: s.Copies, exporting: exporting[shard.ID]}

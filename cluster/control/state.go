@@ -123,7 +123,8 @@ type Pin struct {
 	Term uint64 `json:"term"`
 }
 
-func (s *State) controlVoters() int { return max(s.Copies, minControlVoters) }
+// ControlVoters returns how many voters the control group should have, given enough nodes.
+func (s *State) ControlVoters() int { return max(s.Copies, minControlVoters) }
 
 func (s *State) addReplica(g *Group, node peer.NodeID, role Role) group.Member {
 	member := group.Member{Node: node, Number: s.NextReplica}

@@ -48,6 +48,38 @@ func TestSyncQueueReportsWhatCannotBeSynced(t *testing.T) {
 	require.ErrorIs(t, queue.sync(f), unix.EINVAL)
 }
 
+func TestSyncQueueReportsARequestThatFailsOnceAccepted(t *testing.T) {
+	queue := newSyncQueue()
+	if queue == nil {
+		t.Skip("the kernel offers no asynchronous I/O")
+	}
+	defer queue.close()
+	// No sync can be made to fail so late, but an empty write to an unconnected socket does.
+	const iocbCmdPwrite = 1
+	queue.request.opcode = iocbCmdPwrite
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	f := os.NewFile(uintptr(fd), "socket")
+	defer f.Close()
+	require.ErrorIs(t, queue.sync(f), unix.ENOTCONN)
+}
+
+func TestFailedSyncOfAGrowingSnapshotStopsTheNode(t *testing.T) {
+	f := openFixture(t)
+	sink := f.startSnapshot(1, 5, 1).(*snapshotSink)
+	draft := sink.file.Name()
+	require.NoError(t, sink.file.discard())
+	require.NoError(t, os.Symlink(os.DevNull, draft)) // It takes writes, and fails syncs.
+	var err error
+	sink.file.File, err = os.OpenFile(draft, os.O_WRONLY, 0)
+	require.NoError(t, err)
+
+	_, err = sink.Write(make([]byte, snapshotSyncBytes))
+	require.ErrorIs(t, err, errSyncFailed)
+	require.NoError(t, sink.Cancel())
+	require.Len(t, f.failures, 1)
+}
+
 func TestFreeingAFileSparesWhoeverElseHasIt(t *testing.T) {
 	content := bytes.Repeat([]byte{1}, 3*freeStepBytes)
 	for name, keep := range map[string]func(t *testing.T, path string) (read func() ([]byte, error)){

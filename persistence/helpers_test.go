@@ -58,6 +58,7 @@ func (f *fixture) close() {
 func (f *fixture) kill() {
 	if f.Store != nil {
 		require.NoError(f.t, f.journal.close())
+		require.NoError(f.t, f.syncs.close())
 		f.Store = nil
 	}
 }

@@ -102,6 +102,16 @@ func TestVoteIsStoredWholeOrNotAtAll(t *testing.T) {
 	require.Zero(t, f.replicas[2].Votes.stored)
 }
 
+func TestNoTermIsStoredBeforeAnEntryThatWasStoredAhead(t *testing.T) {
+	f := openFixture(t)
+	_, err := f.log(1).StoreAhead(entryAt(1, 1))
+	require.NoError(t, err)
+	require.NoError(t, f.replicas[1].Votes.RaiseTerm(2))
+	f.kill()
+	require.NoError(t, f.reopen())
+	f.requireBounds(1, 1, 1)
+}
+
 func TestRemovedReplicaCannotReturnEmpty(t *testing.T) {
 	f := openFixture(t)
 	r, err := f.Replica(4)

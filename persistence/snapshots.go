@@ -130,6 +130,9 @@ func (s *snapshotSink) ID() string { return s.trailer.ID }
 func (s *snapshotSink) Write(b []byte) (int, error) {
 	n, err := s.snapshotWriter.Write(b)
 	s.snapshots.store.drafted.Add(int64(n))
+	if errors.Is(err, errSyncFailed) { // Raft would only log it, and try again.
+		return n, s.snapshots.store.check(err)
+	}
 	return n, err
 }
 

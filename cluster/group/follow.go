@@ -39,11 +39,15 @@ func (g *Group) hasApplied(commit Commit) bool {
 }
 
 // announce hands Raft the empty call that the leader would send next, if the log has the entry.
-func (g *Group) announce(commit Commit) bool {
+func (g *Group) announce(commit Commit) (announced bool) {
 	if !g.receiving.TryLock() {
 		return false
 	}
-	defer g.receiving.Unlock()
+	defer func() {
+		if g.receiving.Unlock(); announced {
+			g.progressed.Raise() // Another caller, with a later commit, may have found the lock taken.
+		}
+	}()
 	leader, term := g.contact.latest()
 	if g.diverged || term != commit.Term || leader == (Member{}) || g.raft.LastIndex() < commit.Index {
 		return false

@@ -200,12 +200,16 @@ func (f *fleet) leader(among ...*node) (leader *node, rest []*node) {
 	return among[i], slices.Delete(slices.Clone(among), i, i+1)
 }
 
-// settled returns the founders' leader and its followers, once they all have its marker.
+// settled returns the founders' leader and its followers, once they all have its markers.
 func (f *fleet) settled() (leader *node, followers []*node) {
 	f.t.Helper()
 	leader, followers = f.leader(f.nodes[:len(f.founders)]...)
+	eventually(f.t, "Raft's no-op and both markers", func() bool {
+		var third raft.Log
+		return leader.log.GetLog(leader.Applied()-2, &third) == nil && third.Term == leader.Term()
+	})
 	for _, n := range followers {
-		eventually(f.t, "the marker", func() bool {
+		eventually(f.t, "the markers", func() bool {
 			return n.Applied() >= leader.Applied() && n.network.Reachable(leader.member.Node) && leader.network.Reachable(n.member.Node)
 		})
 	}

@@ -54,11 +54,8 @@ func (g *Group) Hurry() {
 // Raft's next call to it if they were committed without it.
 func (g *Group) acknowledged(m Member, term, index uint64) {
 	wake := g.pace.wake.Next()
-	others, needed := g.voters()
-	needless := g.holders(others, term, index) >= needed
-	g.noteMatch(m, term, index)
-	at := g.pace.hurried.Load()
-	if !needless || (at != nil && time.Since(*at) < hurryLasts) || index+restEntries <= g.raft.LastIndex() {
+	rests := g.mayRest(term, index)
+	if g.noteMatch(m, term, index); !rests {
 		return
 	}
 	select {
@@ -66,4 +63,13 @@ func (g *Group) acknowledged(m Member, term, index uint64) {
 	case <-time.After(maxRest):
 	case <-g.ctx.Done():
 	}
+}
+
+// mayRest reports whether nobody is waiting for a follower that has just reached an index.
+func (g *Group) mayRest(term, index uint64) bool {
+	if at := g.pace.hurried.Load(); at != nil && time.Since(*at) < hurryLasts {
+		return false
+	}
+	others, needed := g.voters()
+	return g.holders(others, term, index) >= needed && index+restEntries > g.raft.LastIndex()
 }

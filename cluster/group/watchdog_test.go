@@ -33,6 +33,7 @@ func TestNobodyAppliesAnEntryBeforeItsLeaderHasSyncedIt(t *testing.T) {
 		}
 		return applied > 0
 	}, raftTimeout/3, time.Millisecond)
+	require.NotNil(t, leader.log.since.Load(), "the watchdog times the sync")
 	finishSync()
 	require.NoError(t, <-fate)
 	f.requireItems([]string{"a"}, f.nodes...)

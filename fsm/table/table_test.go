@@ -154,3 +154,21 @@ func TestReservingChangesNoResultAndLeavesNothingToGrow(t *testing.T) {
 		require.Equal(t, source.Size(), table.Size())
 	}
 }
+
+func TestReservationsThatRepeatOrAreOutOfOrderDoNoHarm(t *testing.T) {
+	const count = 2000
+	for _, distinct := range []int{1, count} {
+		table, want := New[*counter](7), New[*counter](7)
+		var room []Reservation
+		for i := range count {
+			room = append(room, table.ReservationFor(Entry[*counter]{Key: fmt.Append(nil, "k", i%distinct)}))
+		}
+		table.Reserve(room)
+		require.LessOrEqual(t, len(table.directory), 2*count)
+		for i := range count {
+			put(table, fmt.Sprint("k", i%distinct), modelEntry{value: "v"})
+			put(want, fmt.Sprint("k", i%distinct), modelEntry{value: "v"})
+		}
+		require.Equal(t, order(want), order(table))
+	}
+}

@@ -49,12 +49,12 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])`)
 	// With an empty entry it only gives the lease up.
 	fillEntryScript = idempotentScript(luaCheckLease + `
 if ARGV[2] == '' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]) end
-if entry ~= ARGV[1] then redis.call('SPUBLISH', KEYS[1], '') end
+if entry ~= ARGV[1] then redis.pcall('SPUBLISH', KEYS[1], '') end
 return 1`)
 
 	invalidateScript = onceScript(`
 local entry = redis.call('GETDEL', KEYS[1])
-if entry and entry:sub(1, 1) == 'l' then redis.call('SPUBLISH', KEYS[1], '') end
+if entry and entry:sub(1, 1) == 'l' then redis.pcall('SPUBLISH', KEYS[1], '') end
 return 1`)
 )
 
@@ -90,8 +90,7 @@ type flight struct {
 	number uint64
 	entry  string
 	err    error
-	known  chan struct{} // Closed once those are set.
-	over   chan struct{} // Closed once the entry is stored too.
+	over   chan struct{} // Closed once those are set.
 }
 
 // NewCache returns the cache with the given name, whose values come from load. Of all processes,
@@ -107,8 +106,8 @@ func NewCache[V any](c *Client, name string, options CacheOptions, load func(ctx
 }
 
 // Get returns the value of key, which is never from before an Invalidate that had returned when Get
-// was called. A loader's errors are returned, and but for ErrNotFound are not cached. It does not
-// wait for what it has loaded to be stored: see Settle.
+// was called. A loader's errors are returned, and but for ErrNotFound are not cached. A value that
+// was loaded is returned even if it could not be stored.
 func (c *Cache[V]) Get(ctx context.Context, key string) (value V, err error) {
 	entry, err := c.entry(ctx, key)
 	if err != nil {
@@ -121,7 +120,8 @@ func (c *Cache[V]) Get(ctx context.Context, key string) (value V, err error) {
 }
 
 // Invalidate drops the entry of key, and whatever is being loaded for it. Call it after each change
-// at the values' home, the creation of a key included.
+// at the values' home, the creation of a key included. If it fails, call it again: until then the
+// old entry may stay for its TTL, and a Bloom filter may hide a new key for good.
 func (c *Cache[V]) Invalidate(ctx context.Context, key string) error {
 	defer c.flights.Delete(key)
 	_, err := c.client.run(ctx, invalidateScript, []string{c.keys.key(key)})
@@ -134,34 +134,17 @@ func (c *Cache[V]) Invalidate(ctx context.Context, key string) error {
 	return nil
 }
 
-// Settle waits until the loads that are under way have been stored. Call it before the process
-// exits, or others will wait out their leases, and then load again.
-func (c *Cache[V]) Settle(ctx context.Context) error {
-	for _, f := range c.flights.Range {
-		select {
-		case <-f.(*flight).over:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
-}
-
 // entry returns a value or a miss.
 func (c *Cache[V]) entry(ctx context.Context, key string) (string, error) {
 	for before := c.flown.Load(); ; {
 		if entry, err := c.stored(ctx, key); entry != "" || err != nil {
 			return entry, err
 		}
-		// A flight that started before this call may have been invalidated before it too.
 		f := c.join(ctx, key)
-		fresh, signal := f.number > before, f.over
-		if fresh {
-			signal = f.known
-		}
 		select {
-		case <-signal:
-			if fresh {
+		case <-f.over:
+			// A flight that started before this call may have been invalidated before it too.
+			if f.number > before {
 				return f.entry, f.err
 			}
 		case <-ctx.Done():
@@ -172,7 +155,7 @@ func (c *Cache[V]) entry(ctx context.Context, key string) (string, error) {
 
 // join returns the flight for key, which it starts if there is none.
 func (c *Cache[V]) join(ctx context.Context, key string) *flight {
-	f := &flight{number: c.flown.Add(1), known: make(chan struct{}), over: make(chan struct{})}
+	f := &flight{number: c.flown.Add(1), over: make(chan struct{})}
 	if running, found := c.flights.LoadOrStore(key, f); found {
 		return running.(*flight)
 	}
@@ -182,13 +165,10 @@ func (c *Cache[V]) join(ctx context.Context, key string) *flight {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.options.LoadTimeout)
 		defer cancel()
 		var lease cacheLease
-		if f.entry, lease, f.err = c.claim(ctx, key); f.entry != "" || f.err != nil {
-			close(f.known)
-			return
+		if f.entry, lease, f.err = c.claim(ctx, key); f.entry == "" && f.err == nil {
+			f.entry, f.err = c.loadEntry(ctx, key, lease)
+			c.store(ctx, lease, f.entry)
 		}
-		f.entry, f.err = c.loadEntry(ctx, key, lease)
-		close(f.known)
-		c.store(ctx, lease, f.entry)
 	}()
 	return f
 }

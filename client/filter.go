@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"iter"
 )
@@ -24,14 +25,18 @@ if redis.call('EXISTS', KEYS[1]) == 0 then
 end`
 
 var (
-	beginFilterScript = idempotentScript(luaReserveFilter + `
-redis.call('SET', KEYS[2], 'filling', 'NX')
-return 1`)
+	// While it fills, the state is a random name. A fill that finds another in the end has lost keys.
+	beginFilterScript = onceScript(luaReserveFilter + `
+return redis.call('SET', KEYS[2], ARGV[2], 'NX', 'GET') or ARGV[2]`)
 	addToFilterScript = idempotentScript(luaReserveFilter + `
 if #ARGV > 1 then redis.call('BF.MADD', KEYS[1], unpack(ARGV, 2)) end
 return 1`)
-	endFilterScript = onceScript(`return redis.call('SET', KEYS[2], 'full', 'XX') and 1 or 0`)
-	lacksScript     = readScript(`#!lua flags=no-writes
+	endFilterScript = onceScript(`
+local state = redis.call('GET', KEYS[2])
+if state ~= ARGV[1] and state ~= 'full' then return 0 end
+redis.call('SET', KEYS[2], 'full')
+return 1`)
+	lacksScript = readScript(`#!lua flags=no-writes
 if redis.call('GET', KEYS[2]) ~= 'full' or redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
 return 1 - redis.call('BF.EXISTS', KEYS[1], ARGV[1])`)
 )
@@ -66,16 +71,18 @@ func (c *Cache[V]) FillFilter(ctx context.Context, keys iter.Seq2[string, error]
 	if f == nil {
 		return notApplied(errors.New("the cache has no FilterCapacity"))
 	}
-	if _, err := f.client.run(ctx, beginFilterScript, f.keys, f.capacity); err != nil {
+	state, err := f.client.run(ctx, beginFilterScript, f.keys, f.capacity, rand.Text())
+	if err != nil {
 		return err
 	}
-	if err := f.fill(ctx, keys); err != nil {
+	name, _ := state.Val().(string)
+	if err := f.fill(ctx, name, keys); err != nil {
 		return partlyApplied(err)
 	}
 	return nil
 }
 
-func (f *filter) fill(ctx context.Context, keys iter.Seq2[string, error]) error {
+func (f *filter) fill(ctx context.Context, state string, keys iter.Seq2[string, error]) error {
 	var batch []string
 	for key, err := range keys {
 		if batch = append(batch, key); err == nil && len(batch) == filterBatch {
@@ -88,7 +95,7 @@ func (f *filter) fill(ctx context.Context, keys iter.Seq2[string, error]) error 
 	if err := f.add(ctx, batch); err != nil {
 		return err
 	}
-	full, err := f.client.confirm(ctx, endFilterScript, f.keys)
+	full, err := f.client.confirm(ctx, endFilterScript, f.keys, state)
 	if err == nil && !full {
 		return errors.New("the filter was deleted while it was being filled")
 	}

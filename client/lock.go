@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,8 @@ var (
 	ErrLocked = notApplied(errors.New("the lock is held"))
 	// ErrLockLost means that a lock was not renewed in time, so that another may hold it.
 	ErrLockLost = errors.New("the lock was lost")
+
+	errSlowGrant = fmt.Errorf("%w, as the server takes over half of its TTL to answer", ErrLockLost)
 )
 
 // A lock is a hash of its owner, the last token, and whether anyone waits. It outlasts its release
@@ -41,7 +44,7 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])`)
 
 	releaseScript = onceScript(`
 if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then return 0 end
-if redis.call('HDEL', KEYS[1], 'owner', 'wanted') == 2 then redis.call('SPUBLISH', KEYS[1], '') end
+if redis.call('HDEL', KEYS[1], 'owner', 'wanted') == 2 then redis.pcall('SPUBLISH', KEYS[1], '') end
 return 1`)
 )
 
@@ -112,7 +115,7 @@ func (c *Client) acquire(ctx context.Context, key string, options LockOptions) (
 			return lock, 0, err
 		}
 	}
-	for {
+	for started := time.Now(); ; {
 		h := &hold{holdKey: id, owner: rand.Text(), ttl: max(positiveOr(options.TTL, DefaultLockTTL), minLease), depth: 1}
 		sent, err := h.ask(ctx)
 		if err != nil {
@@ -123,8 +126,10 @@ func (c *Client) acquire(ctx context.Context, key string, options LockOptions) (
 		// A grant that was long in coming may have run out on its way.
 		held := true
 		for held && time.Since(sent) > h.ttl/2 {
-			sent = time.Now()
-			if held, err = h.renew(ctx); err != nil {
+			if sent, err = time.Now(), errSlowGrant; sent.Sub(started) < ResendWindow {
+				held, err = h.renew(ctx)
+			}
+			if err != nil {
 				go h.abandon(c.tickets.take())
 				return nil, 0, partlyApplied(err)
 			}

@@ -92,9 +92,6 @@ func ExampleCache() {
 		return
 	}
 	fmt.Println(prices.Get(ctx, "tea"))
-	if err := prices.Settle(ctx); err != nil {
-		log.Print(err)
-	}
 	// Output:
 	// loading tea
 	// 450 <nil>

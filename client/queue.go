@@ -23,7 +23,7 @@ var ErrQueueFull = notApplied(errors.New("the queue is full"))
 const luaQueue = `
 local ready, delayed, dead, idle = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local function wake()
-	if redis.call('DEL', idle) == 1 then redis.call('SPUBLISH', ready, '') end
+	if redis.call('DEL', idle) == 1 then redis.pcall('SPUBLISH', ready, '') end
 end
 local function add(id, failures, body, delay)
 	if delay == '0' then

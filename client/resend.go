@@ -99,6 +99,9 @@ func (c *Client) judge(err error) (refused, passing bool) {
 	if _, unsent := errors.AsType[unsentError](err); unsent {
 		return true, false
 	}
+	if _, stale := errors.AsType[staleError](err); stale {
+		return false, true
+	}
 	if errors.Is(err, redis.ErrClosed) {
 		return true, false
 	}
@@ -115,9 +118,7 @@ func (c *Client) judge(err error) (refused, passing bool) {
 	case "CLUSTERDOWN", "TRYAGAIN", "LOADING":
 		return true, true
 	case "MOVED":
-		// A cluster client follows this, and in a pipeline keeps it if the next node does not answer.
-		follows := c.sender.cluster != nil
-		return !follows, follows
+		return true, c.sender.cluster != nil
 	case "OOM": // A script is refused at its first write, or not at all.
 		return true, false
 	}

@@ -49,7 +49,8 @@ func idempotentScript(source string) *script {
 }
 
 // onceScript returns a script that runs once for each call, and repeats its reply after that.
-// The reply must be made of integers, strings and arrays.
+// The reply must be made of integers, strings and arrays. A body that fails leaves no receipt, so
+// it must not once it has written. That is why SPUBLISH, which an ACL may deny, goes in a pcall.
 func onceScript(body string) *script {
 	s := idempotentScript(fmt.Sprintf(withReceipt, body, receiptLifetime.Milliseconds()))
 	s.receipted = true

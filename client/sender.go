@@ -68,6 +68,17 @@ type unsentError struct{ error }
 
 func (e unsentError) Unwrap() error { return e.error }
 
+// A staleError may not be the last word on an attempt. A cluster client sends a pipeline again after
+// MOVED, or when it got no connection, and keeps that error if it then loses the reply.
+type staleError struct{ error }
+
+func (e staleError) Unwrap() error { return e.error }
+
+func mayBeStale(err error) bool {
+	_, isReply := errors.AsType[redis.Error](err)
+	return err != nil && !isReply || redis.HasErrorPrefix(err, "MOVED") || redis.IsLoadingError(err) || redis.IsMaxClientsError(err)
+}
+
 // Reads have lanes of their own, as they would wait for the writes before them to be committed.
 type laneKey struct {
 	node   redis.UniversalClient
@@ -211,18 +222,29 @@ func (s *sender) transmit(batch ...*attempt) {
 			s.answered.Store(true)
 		}
 	} else if len(batch) > 1 {
-		ctx, pipe := context.Background(), s.rdb.Pipeline()
-		for _, a := range batch {
-			_ = pipe.Process(ctx, a)
-		}
-		if _, err := pipe.Exec(ctx); err != nil && !slices.ContainsFunc(batch, func(a *attempt) bool { return a.Err() != nil }) {
-			for _, a := range batch { // One of the user's hooks has failed, and told no command.
-				a.SetErr(err)
-			}
-		}
+		s.pipeline(batch)
 	}
 	for _, a := range batch {
 		close(a.done)
+	}
+}
+
+func (s *sender) pipeline(batch []*attempt) {
+	ctx, pipe := context.Background(), s.rdb.Pipeline()
+	for _, a := range batch {
+		_ = pipe.Process(ctx, a)
+	}
+	_, err := pipe.Exec(ctx)
+	if err == nil {
+		return
+	}
+	told := slices.ContainsFunc(batch, func(a *attempt) bool { return a.Err() != nil })
+	for _, a := range batch {
+		if !told { // One of the user's hooks has failed.
+			a.SetErr(err)
+		} else if s.cluster != nil && mayBeStale(a.Err()) {
+			a.SetErr(staleError{a.Err()})
+		}
 	}
 }
 

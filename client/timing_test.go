@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/redcon"
 
 	"github.com/flotilla-kv/flotilla/client"
 )
@@ -146,4 +147,83 @@ func TestCallsShareAPipelineButDoNotWaitForOneThatIsStuck(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLockThatIsAlwaysAnsweredTooLateIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		patterns := standIn(func(int) error {
+			time.Sleep(600 * time.Millisecond)
+			return nil
+		}).connect(t)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*client.ResendWindow)
+		defer cancel()
+		_, err := patterns.TryLock(ctx, "name", client.LockOptions{TTL: time.Second})
+		assert.ErrorIs(t, err, client.ErrLockLost)
+		assert.NoError(t, ctx.Err())
+	})
+}
+
+// A crowdedNode answers two scripts. Then its pool is full, but for a moment in which it takes a
+// pipeline and hangs up.
+type crowdedNode struct{ scripts, asked atomic.Int64 }
+
+func (n *crowdedNode) Allow() error {
+	if n.scripts.Load() >= 2 && n.asked.Add(1) != 2 {
+		return redis.ErrPoolTimeout
+	}
+	return nil
+}
+
+func (*crowdedNode) ReportResult(error) {}
+
+func (n *crowdedNode) serve(conn net.Conn) {
+	defer conn.Close()
+	for in := redcon.NewReader(conn); ; {
+		command, err := in.ReadCommand()
+		if err != nil {
+			return
+		}
+		reply := "-ERR unknown command\r\n"
+		if string(command.Args[0]) == "evalsha" {
+			if reply = ":1\r\n"; n.scripts.Add(1) > 2 {
+				return
+			}
+			time.Sleep(time.Millisecond)
+		}
+		_, _ = io.WriteString(conn, reply)
+	}
+}
+
+func TestPipelineThatIsLostAfterItWaitedForAConnectionIsUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var node crowdedNode
+		rdb := redis.NewClusterClient(&redis.ClusterOptions{
+			Protocol: 2, DisableIdentity: true,
+			ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) {
+				return []redis.ClusterSlot{{End: 16383, Nodes: []redis.ClusterNode{{Addr: "127.0.0.1:0"}}}}, nil
+			},
+			Dialer: func(context.Context, string, string) (net.Conn, error) {
+				near, far := net.Pipe()
+				go node.serve(far)
+				return near, nil
+			},
+			NewClient: func(options *redis.Options) *redis.Client {
+				options.Limiter = &node
+				return redis.NewClient(options)
+			},
+		})
+		defer time.Sleep(time.Hour) // For what goes on in the background.
+		defer rdb.Close()
+		patterns := client.New(rdb)
+		require.NoError(t, write(t.Context(), patterns))
+		go write(context.Background(), patterns) //nolint:errcheck // It only takes up the lane.
+		synctest.Wait()
+
+		var all sync.WaitGroup
+		for range 3 {
+			all.Go(func() { assert.ErrorIs(t, write(t.Context(), patterns), client.ErrUnknown) })
+		}
+		all.Wait()
+		assert.EqualValues(t, 3, node.scripts.Load())
+	})
 }

@@ -53,7 +53,7 @@ func stampede(addr, name string) error {
 			return nil
 		})
 	}
-	return errors.Join(calls.Wait(), cache.Settle(ctx))
+	return calls.Wait()
 }
 
 func TestThousandMissesInThreeProcessesCallTheLoaderOnce(t *testing.T) {
@@ -181,7 +181,6 @@ func TestCacheKeepsValuesAndMissesButNoErrors(t *testing.T) {
 		minutes := map[time.Duration]bool{}
 		for _, key := range "abcdefgh" {
 			must(cache.Get(s.ctx, string(key)))(s)
-			require.NoError(s, cache.Settle(s.ctx))
 			ttl := s.rdb.PTTL(s.ctx, s.key("cache", string(key))).Val()
 			assert.True(s, 89*never < ttl && ttl <= 100*never, ttl)
 			minutes[ttl.Round(time.Minute)] = true
@@ -222,4 +221,24 @@ func TestFilterSparesTheLoaderUnknownKeysAndHidesNoKnownOne(t *testing.T) {
 		require.NoError(s, cache.Invalidate(s.ctx, "created"))
 		assert.EqualValues(s, probes, loaded("after it was evicted"))
 	})
+}
+
+func TestValueIsStoredWhenGetReturns(t *testing.T) {
+	onBothPorts(t, func(s *site) {
+		rdb := s.dial(nil)
+		must(client.NewCache(client.New(rdb), s.name, patient, constant("first")).Get(s.ctx, "k"))(s)
+		require.NoError(s, rdb.Close())
+		assert.Equal(s, `v"first"`, s.rdb.Get(s.ctx, s.key("cache", "k")).Val())
+	})
+}
+
+func TestFillDoesNotVouchForAFilterThatAnotherHasBegun(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, shared, false)
+	cache := client.NewCache(s.client, s.name, client.CacheOptions{FilterCapacity: 100}, constant("value"))
+	assert.Error(t, cache.FillFilter(s.ctx, func(func(string, error) bool) {
+		require.NoError(t, s.rdb.Del(s.ctx, s.key("filter")).Err())
+		assert.Error(t, cache.FillFilter(s.ctx, func(yield func(string, error) bool) { yield("", errors.New("the database is down")) }))
+	}))
+	assert.Equal(t, "value", must(cache.Get(s.ctx, "k"))(s))
 }

@@ -2,6 +2,7 @@ package patterns
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/flotilla-kv/flotilla/client"
+	"github.com/flotilla-kv/flotilla/test/harness"
 )
 
 const allowance = 1000
@@ -154,4 +156,25 @@ func TestAnyNameOrKeyIsItsOwnObject(t *testing.T) {
 			assert.NoError(s, err, "%q", odd[i])
 		})
 	})
+}
+
+func TestUserWhoMayNotPublishStillAddsAJobOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, shared, false)
+	must(shared.Nodes[0].Do("ACL", "SETUSER", s.name, "on", ">secret", "~*", "+@all", "resetchannels"))(s)
+	s.await("every node knows the user", func() bool {
+		return !slices.ContainsFunc(shared.Nodes, func(n *harness.Node) bool {
+			user, err := n.Do("ACL", "GETUSER", s.name)
+			return err != nil || user.Null
+		})
+	})
+	proxy := newProxy(t)
+	rdb := redis.NewClusterClient(&redis.ClusterOptions{Addrs: shared.Addrs(), Username: s.name, Password: "secret", Dialer: proxy.dial})
+	defer rdb.Close()
+	q := s.queue(client.New(rdb), client.QueueOptions{})
+	must(q.Enqueue(s.ctx, 1))(s)
+	require.NoError(t, s.rdb.Set(s.ctx, s.key("queue")+":idle", "", 0).Err()) // As when a worker waits.
+	proxy.then(dropReply, pass)
+	must(q.Enqueue(s.ctx, 2))(s)
+	assert.Equal(t, client.QueueCounts{Ready: 2}, must(q.Counts(s.ctx))(s))
 }

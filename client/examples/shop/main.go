@@ -54,7 +54,7 @@ func run(nodes []string, listen string) error {
 	})
 	parts.Go(func() error {
 		shop.ship(ctx)
-		return errors.Join(server.Shutdown(context.Background()), shop.products.Settle(context.Background()))
+		return server.Shutdown(context.Background())
 	})
 	log.Printf("serving on http://%s", listen)
 	return parts.Wait()

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -147,8 +149,15 @@ func (c *benchCLI) run(ctx context.Context, rows []load.Workload) error {
 	if err != nil {
 		return err
 	}
+	// The keys must be removed when the terminal or the reader of a pipe has gone, too.
+	signal.Ignore(syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	site := load.Site{Endpoint: endpoint, Prefix: "flotilla-bench:" + rand.Text()[:12] + ":", Keys: c.keys}
-	if err := site.Check(ctx, c.valueBytes); err != nil {
+	if err := site.Check(ctx, rows, c.valueBytes); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.out, "%s, with %s keys under %s and values of %s. Times are of a round trip, in ms.\n\n",

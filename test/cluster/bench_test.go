@@ -1,9 +1,13 @@
 package cluster
 
 import (
+	"bufio"
 	"os"
+	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,31 +57,54 @@ func TestBenchLeavesOnlyTheDataThatItFound(t *testing.T) {
 	assert.Equal(t, []string{"mixed 4 2", "incr 4 2", "hset 4 2", "zadd 4 2", "queue 4 2"},
 		rows(n.StandaloneAddr, "mixed incr hset zadd queue --clients 4 --pipeline 2 --rate 1000 --waitaof"))
 
-	log := filepath.Join(t.TempDir(), "output")
-	process, err := harness.Spawn(log, args(n.Addr, "set --clients 3 --duration 1h")...)
-	require.NoError(t, err)
-	defer process.Kill()
-	require.NoError(t, c.Await(func() error { return harness.Unless(keys() > 1, "the run has made no key") }))
-	assert.Error(t, process.Stop(harness.Patience))
-	output, _ := os.ReadFile(log)
-	assert.Contains(t, string(output), "interrupted")
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		if signal.Ignored(sig) { // As under nohup, which the run would inherit.
+			continue
+		}
+		log := filepath.Join(t.TempDir(), "output")
+		process, err := harness.Spawn(log, args(n.Addr, "set --clients 3 --duration 1h")...)
+		require.NoError(t, err)
+		t.Cleanup(process.Kill)
+		require.NoError(t, c.Await(func() error { return harness.Unless(keys() > 1, "the run has made no key") }))
+		require.NoError(t, syscall.Kill(process.Pid(), sig))
+		assert.Error(t, process.Wait(harness.Patience))
+		output, _ := os.ReadFile(log)
+		assert.Contains(t, string(output), "interrupted")
+		assert.EqualValues(t, 1, keys())
+	}
+
+	piped := exec.CommandContext(t.Context(), harness.Must(harness.Binary())(t), args(n.Addr, "set get --clients 3 --duration 200ms")...)
+	head := harness.Must(piped.StdoutPipe())(t)
+	require.NoError(t, piped.Start())
+	for lines := bufio.NewScanner(head); lines.Scan() && !strings.HasPrefix(lines.Text(), "WORKLOAD"); {
+		t.Log(lines.Text())
+	}
+	require.NoError(t, head.Close())
+	assert.NoError(t, piped.Wait())
 	assert.EqualValues(t, 1, keys())
 
 	for line, want := range map[string]string{
-		"sett":                   `no workload "sett"`,
-		"--clients 0":            "--clients must be from 1",
-		"--value-size big":       "--value-size must be",
-		"--value-size 16MiB":     "must be at most 1.0 GiB",
-		"--duration 0s":          "--duration must be",
-		"--password not-the-one": "WRONGPASS",
+		"sett":                        `no workload "sett"`,
+		"--clients 0":                 "--clients must be from 1",
+		"--value-size big":            "--value-size must be",
+		"--value-size 16MiB":          "must be at most 1.0 GiB",
+		"set --clients 9500 --keys 1": "maxclients",
+		"--duration 0s":               "--duration must be",
+		"--password not-the-one":      "WRONGPASS",
 	} {
 		assert.Contains(t, failure(line), want)
 	}
 
-	_, err = n.Do("ACL", "SETUSER", "reader", "on", ">secret", "~*", "+@all", "-set")
+	_, err := n.Do("ACL", "SETUSER", "reader", "on", ">secret", "~*", "+@all", "-set")
 	require.NoError(t, err)
 	require.NoError(t, c.Await(func() error {
 		return harness.Unless(strings.Contains(failure("set --user reader --password secret"), "NOPERM"), "SET is not refused")
+	}))
+
+	_, err = n.Do("ACL", "SETUSER", "writer", "on", ">secret", "~*", "+@all", "-del")
+	require.NoError(t, err)
+	require.NoError(t, c.Await(func() error {
+		return harness.Unless(strings.Contains(failure("set --user writer --password secret"), "NOPERM"), "DEL is not refused")
 	}))
 
 	_, err = n.Do("CONFIG", "SET", "maxmemory", "1gb")

@@ -12,11 +12,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/flotilla-kv/flotilla/client"
+	"github.com/flotilla-kv/flotilla/slots"
 )
 
 const (
 	// A key is taken to need twice its value and keyOverheadBytes, which errs on the safe side.
 	keyOverheadBytes = 200
+	// clientBytes is what a connection takes of Redis's memory, besides its pipeline.
+	clientBytes = 40 << 10
 	// Removing the keys is tried again while a cluster changes its masters.
 	removeTries = 5
 	removePause = time.Second
@@ -33,22 +36,53 @@ type Site struct {
 	Keys   int
 }
 
-// Check fails unless every master answers and has room for all the keys, so that they evict nothing.
-func (s Site) Check(ctx context.Context, valueBytes int) error {
+// Check fails unless every master answers, lets keys be deleted, and has room for the workloads: so
+// that they evict nothing, and leave connections for others.
+func (s Site) Check(ctx context.Context, workloads []Workload, valueBytes int) error {
 	masters, err := Discover(ctx, s.Endpoint)
 	if err != nil {
 		return err
 	}
-	need := 2 * uint64(s.Keys) * uint64(valueBytes+keyOverheadBytes)
+	// A master may hold copies of all the keys, but has only its share of the clients.
+	need := needs{data: 2 * uint64(s.Keys) * uint64(valueBytes+keyOverheadBytes)}
+	serving := len(Spread(masters, s.Prefix, min(s.Keys, slots.Count)).shares)
+	for _, w := range workloads {
+		clients := uint64((w.Load.Clients + serving - 1) / serving)
+		need.clients = max(need.clients, clients)
+		need.buffers = max(need.buffers, clients*uint64(clientBytes+2*w.Load.Pipeline*(valueBytes+keyOverheadBytes)))
+	}
 	for _, m := range masters {
-		info, err := ask(ctx, m.Endpoint, Parse("INFO memory"), draw{})
+		info, err := ask(ctx, m.Endpoint, Parse("INFO"), draw{})
 		if err != nil {
 			return err
 		}
-		if used, limit := infoField(info.Text, "used_memory"), infoField(info.Text, "maxmemory"); limit > 0 && used+need > limit {
-			return fmt.Errorf("%s uses %s of a maxmemory of %s, and the keys may need %s; use fewer keys or smaller values",
-				m.Addr, humanize.IBytes(used), humanize.IBytes(limit), humanize.IBytes(need))
+		if err := need.fit(info.Text); err != nil {
+			return fmt.Errorf("%s %w", m.Addr, err)
 		}
+	}
+	return OnePerMaster(masters, s.Prefix).WithContext(ctx).Delete()
+}
+
+// needs are what a run may take of a master.
+type needs struct{ data, buffers, clients uint64 }
+
+// fit compares them with a master's INFO. A limit that is zero or missing is none.
+func (n needs) fit(info []byte) error {
+	for _, room := range []struct {
+		used, limit string
+		need        uint64
+	}{
+		{"used_memory", "maxmemory", n.data + n.buffers},
+		{"used_memory", "total_system_memory", n.data + n.buffers},
+		{"used_memory_dataset", "maxmemory_dataset", n.data}, // Flotilla evicts at this.
+	} {
+		if used, limit := infoField(info, room.used), infoField(info, room.limit); limit > 0 && used+room.need > limit {
+			return fmt.Errorf("uses %s of a %s of %s, and the run may need %s; use fewer keys or clients, or smaller values",
+				humanize.IBytes(used), room.limit, humanize.IBytes(limit), humanize.IBytes(room.need))
+		}
+	}
+	if used, limit := infoField(info, "connected_clients"), infoField(info, "maxclients"); limit > 0 && used+n.clients > limit-limit/10 {
+		return fmt.Errorf("has %d clients, and %d more would leave less than a tenth of a maxclients of %d", used, n.clients, limit)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ const (
 // A Batch is one connection's run of requests for one shard. They run in order and in one
 // entry. A connection reuses its batches, and has each in flight at most once.
 type Batch struct {
-	// Requests must not change until the batch is complete. One that may block must be alone.
+	// Requests must not change until the batch is complete. Only the last may block.
 	Requests []fsm.Request
 	// Results has the outcomes of the requests.
 	Results []fsm.Result

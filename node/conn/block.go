@@ -92,13 +92,14 @@ func (c *Conn) swapSuspension(s *suspension) (old *suspension) {
 // block runs a command that may wait for a key.
 func (c *Conn) block(request fsm.Request) error {
 	if request.Size() > shard.MaxBlockingBytes {
+		c.runPipeline()
 		return errBlockingBig
 	}
 	if c.largeSeat { // The arguments would keep the large buffer alive.
 		request.Cmds[0].Args = fsm.CloneArgs(request.Cmds[0].Args)
 	}
 	resume := func() error { return nil }
-	outcome := c.pipeline.Block(request, func() <-chan struct{} {
+	outcome := c.pipeline.Block(request, c.emit, func() <-chan struct{} {
 		var ctx context.Context
 		ctx, resume = c.suspend(fsm.Cmd{Spec: request.Cmds[0].Spec, Args: fsm.CloneArgs(request.Cmds[0].Args)})
 		return ctx.Done()

@@ -239,7 +239,9 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 		c.expect(command, args, nil)
 	case handlers[command.ID].join != nil && handlers[command.ID].join(c, args):
 	default:
-		c.runPipeline() // Whatever has no key waits for all before it.
+		if command.Scope != spec.ScopeSlot || request.Slot == fsm.NoSlot {
+			c.runPipeline() // Whatever has no key waits for all before it.
+		}
 		c.runAlone(cmd, request)
 		c.holdPushes()
 	}
@@ -249,7 +251,8 @@ func (c *Conn) run(command *spec.Command, args [][]byte) error {
 	return err
 }
 
-// runAlone runs one command to its end as a request, and writes its reply.
+// runAlone runs one command to its end as a request, and writes its reply. The pipeline must be
+// empty, unless the command is one that may block.
 func (c *Conn) runAlone(cmd fsm.Cmd, request fsm.Request) {
 	var err error
 	started := time.Now()

@@ -6,14 +6,15 @@ import (
 	"github.com/flotilla-kv/flotilla/fsm"
 )
 
-// Block runs a request that may block. The pipeline must be empty. If the request has to wait,
-// Block calls onWait once, and gives up when the channel that it returns is closed. A request
-// that gave up or timed out has taken nothing, and its outcome has neither reply nor error.
-func (p *Pipeline) Block(request fsm.Request, onWait func() (abandon <-chan struct{})) Outcome {
+// Block runs a request that may block as the last of the pipeline, and passes the outcomes of the
+// others to emit. If the request has to wait, Block then calls onWait once, and gives up when the
+// channel that it returns is closed. A request that gave up or timed out has taken nothing, and its
+// outcome has neither reply nor error.
+func (p *Pipeline) Block(request fsm.Request, emit func(*Outcome), onWait func() (abandon <-chan struct{})) Outcome {
 	var abandon <-chan struct{}
 	var timeout <-chan time.Time
 	for {
-		outcome := p.Do(request)
+		outcome := p.endWith(request, emit)
 		w := outcome.Waiter
 		if w == nil {
 			return outcome
@@ -60,4 +61,17 @@ func (p *Pipeline) Block(request fsm.Request, onWait func() (abandon <-chan stru
 		default:
 		}
 	}
+}
+
+// endWith runs the pipeline with one more request, and returns that one's outcome.
+func (p *Pipeline) endWith(request fsm.Request, emit func(*Outcome)) (outcome Outcome) {
+	p.steps = append(p.steps, step{request: request})
+	p.Run(func(o *Outcome) {
+		if o == &p.steps[len(p.steps)-1].outcome {
+			outcome = *o
+		} else {
+			emit(o)
+		}
+	})
+	return outcome
 }

@@ -71,13 +71,17 @@ func (h *history) Add(line string) {
 		}
 	}
 	h.lines = append(h.lines[max(len(h.lines)+1-maxHistoryLines, 0):], line)
-	if h.file != nil && command != nil && !setsUnknown(command, args) {
+	if h.file != nil && command != nil && !mayHideSecret(command, args) {
 		fmt.Fprintln(h.file, line)
 	}
 }
 
-// setsUnknown reports whether a CONFIG SET names no setting, as with a mistyped requirepass.
-func setsUnknown(command *spec.Command, args [][]byte) bool {
+// mayHideSecret reports whether a command may have a password after a mistyped keyword: HELLO with
+// options, or a CONFIG SET that names no setting.
+func mayHideSecret(command *spec.Command, args [][]byte) bool {
+	if command.Name == "hello" {
+		return len(args) > 2
+	}
 	for i := 2; command.Name == "config|set" && i < len(args); i += 2 {
 		if settings.Find(string(args[i])) == nil {
 			return true

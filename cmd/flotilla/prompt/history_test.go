@@ -20,7 +20,7 @@ func TestHistoryIsPrivateAndHoldsNoPassword(t *testing.T) {
 	for _, line := range []string{
 		"AUTH s3cret", " auth me s3cret extra", `"auth" s3cret`, `auth "s3cret`, "hello 3 auth me s3cret", "acl setuser me >s3cret",
 		"acl setusr me >s3cret", "config set maxmemory 1gb requirepass s3cret", "config set requirpass s3cret",
-		"config set user 'me >s3cret'", "migrate h 1 k 0 1 auth s3cret", "", "get new", "get new", "auht s3cret",
+		"config set user 'me >s3cret'", "hello 3 auht me s3cret", "migrate h 1 k 0 1 auth s3cret", "", "get new", "get new", "auht s3cret",
 	} {
 		h.Add(line)
 	}

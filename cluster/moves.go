@@ -107,10 +107,7 @@ func (m *mover) drive(ctx context.Context) {
 			return
 		}
 		m.noteFailure(err)
-		select {
-		case <-time.After(moveRetryPause):
-		case <-ctx.Done():
-		}
+		_ = signal.Sleep(ctx, moveRetryPause) // The loop's condition sees the end of ctx.
 	}
 	m.mu.Lock()
 	delete(m.movers, m.move.ID)

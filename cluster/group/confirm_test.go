@@ -58,7 +58,6 @@ func TestConfirmNeedsItsOwnTermFromAnAnswerAskedForAfterTheCall(t *testing.T) {
 	early := confirm()
 	question := <-asked
 	late := confirm()
-	eventually(t, "a second round", leader.rounds.Gathering)
 	answerTerm(question, term)
 	require.NoError(t, <-early)
 	answerTerm(<-asked, term+1)

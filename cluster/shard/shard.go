@@ -5,9 +5,7 @@ package shard
 
 import (
 	"context"
-	"io"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,21 +13,11 @@ import (
 	"github.com/flotilla-kv/flotilla/cluster/group"
 	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/fsm"
-	"github.com/flotilla-kv/flotilla/fsm/commands"
 	"github.com/flotilla-kv/flotilla/fsm/keyspace"
 	"github.com/flotilla-kv/flotilla/fsm/value"
-	"github.com/flotilla-kv/flotilla/slots"
 )
 
-const (
-	steerInterval = time.Second
-	// maxReadBytes is how many bytes of replies one Read gathers, so that they can be sent
-	// before more are made.
-	maxReadBytes = 1 << 20
-	// A snapshot is due once replaying the log would take maxReplaySteps more than taking one.
-	maxReplaySteps    = 16 * commands.MaxSteps
-	snapshotByteSteps = 16
-)
+const steerInterval = time.Second
 
 // Config describes a shard's replica.
 type Config struct {
@@ -179,213 +167,4 @@ func (s *Shard) setClock(term uint64, wonAt time.Time) bool {
 	}
 	s.clock.steer(clocks, majority, now)
 	return !starting || now.Sub(wonAt) > doubtPatience || !s.clock.inDoubt(clocks, majority, now)
-}
-
-// Writes reports whether a batch should go to Submit rather than Read. It should not if all its
-// writes have shortcuts, and would change nothing as things stand. Read checks that again.
-func (s *Shard) Writes(b *Batch) bool {
-	for i := range b.Requests {
-		r := &b.Requests[i]
-		if r.ReadOnly() {
-			continue
-		} else if !r.HasShortcut() {
-			return true
-		}
-		s.stateMu.RLock()
-		result, _ := b.reader.Read(s.state, r, 0, 0, b.scratch[:0])
-		s.stateMu.RUnlock()
-		if result.Fate != fsm.Done {
-			return true
-		}
-	}
-	return false
-}
-
-// Read runs requests outside the log, after confirming that this replica leads.
-// It gives results to as many of the batch's requests as it can, at least one. Those from
-// the first that needs the log on, if there is one, go through the log.
-func (s *Shard) Read(b *Batch) {
-	if s.confirm() == 0 {
-		b.fail(fsm.NotLeader)
-	} else if s.readAt(b, s.clock.now()) {
-		s.Submit(b)
-		b.Wait()
-	}
-}
-
-// confirm returns a term in which this replica led at some moment after the call, or zero.
-func (s *Shard) confirm() uint64 {
-	if term, err := s.Group.Confirm(); err == nil && term == s.term.Load() {
-		return term
-	}
-	return 0
-}
-
-// readAt gives results to the first of a batch's requests, and reports whether it stopped at
-// one that needs the log.
-func (s *Shard) readAt(b *Batch, now int64) (needsLog bool) {
-	b.emptyReplies()
-	var notices []keyspace.Notice
-	var watch stopwatch
-	b.reader.ScriptLog = s.cfg.ScriptLog
-	b.reader.Want(s.cfg.Listener.Wanted())
-	s.followPolicy()
-	b.reader.BeginTurn()
-	defer AdmitScripts(b.Requests...)()
-	s.stateMu.RLock()
-	for i := 0; i < len(b.Requests) && len(b.replies) < maxReadBytes && !needsLog && !b.reader.TurnIsOver(); i++ {
-		if i%keyspace.WarmKeys == 0 {
-			s.state.Warm(b.Requests[i:])
-			watch.Start()
-		}
-		var result fsm.Result
-		result, b.replies = b.reader.Read(s.state, &b.Requests[i], now, rand.Uint64(), b.replies)
-		if needsLog = result.Fate == fsm.NeedsLog; !needsLog {
-			hits, misses := b.reader.Lookups()
-			watch.Ran(&result, hits, misses)
-			b.Results, notices = append(b.Results, result), append(notices, b.reader.Notices()...)
-		}
-		if result.Fate == fsm.WrongSlot && b.Requests[i].Spans { // What follows must not overtake it.
-			break
-		}
-	}
-	s.stateMu.RUnlock()
-	s.announceReads(notices)
-	return needsLog
-}
-
-// Stats are the figures of a replica's data.
-type Stats struct {
-	Databases [keyspace.Databases]keyspace.Stats
-	Expired   int64
-	Evicted   int64
-}
-
-// Stats returns the figures of the data as this replica has it.
-func (s *Shard) Stats() Stats {
-	s.stateMu.RLock()
-	defer s.stateMu.RUnlock()
-	stats := Stats{Expired: s.state.Keys().Expired(), Evicted: s.state.Keys().Evicted()}
-	for db := range stats.Databases {
-		stats.Databases[db] = s.state.Keys().Stats(uint8(db))
-	}
-	return stats
-}
-
-// Bytes estimates the memory that the data takes.
-func (s *Shard) Bytes() int64 { return s.bytes.Load() }
-
-// Changes counts the changes to keys that the replica has applied since it started.
-func (s *Shard) Changes() int64 { return s.changes.Load() }
-
-// SlowToReplay reports whether the log, however short, holds enough work to call for a snapshot.
-func (s *Shard) SlowToReplay() bool {
-	return s.unsaved.Load() > maxReplaySteps+snapshotByteSteps*s.Bytes()
-}
-
-// StagedBytes is Bytes for the keys that a move is gathering here.
-func (s *Shard) StagedBytes() int64 { return s.staged.Load() }
-
-// Owned returns the slots that this replica's log has the shard own.
-func (s *Shard) Owned() slots.Ranges {
-	s.stateMu.RLock()
-	defer s.stateMu.RUnlock()
-	return s.state.Owned()
-}
-
-// Keys returns the number of keys in all databases.
-func (s *Shard) Keys() int { return int(s.keys.Load()) }
-
-func (s *Shard) noteState() {
-	s.keys.Store(int64(s.state.Keys().Len()))
-	s.volatile.Store(int64(s.state.Keys().Evictable(true)))
-	s.bytes.Store(int64(s.state.Keys().Bytes()))
-	if staged := s.state.Staged(); staged != nil {
-		s.staged.Store(int64(staged.Bytes()))
-	} else {
-		s.staged.Store(0)
-	}
-	s.earliest.Store(s.state.Keys().Earliest())
-	s.logTime.Store(s.state.Now())
-	s.lastEntry.reset(s.state.Now(), time.Now())
-	if known := s.thresholds.Load(); known == nil || *known != s.state.Keys().Config {
-		s.thresholds.Store(new(s.state.Keys().Config))
-	}
-	if move, known := s.state.Move(), s.move.Load(); known == nil || move.ID != known.ID || move.Phase != known.Phase {
-		s.noteMove(move)
-	}
-}
-
-// machine is the shard as its group sees it.
-type machine struct{ *Shard }
-
-func (m machine) Apply(entry group.Entry) error {
-	m.applier.Want(m.cfg.Listener.Wanted())
-	m.followPolicy()
-	m.stateMu.Lock()
-	if m.applier.ScriptLog = nil; entry.Proposed {
-		m.applier.ScriptLog = m.cfg.ScriptLog
-	}
-	outcome, err := m.applier.Apply(m.state, entry.Data, entry.Proposed)
-	m.index.Store(entry.Index)
-	m.changes.Add(int64(len(outcome.Changes)))
-
-	m.unsaved.Add(int64(outcome.Steps))
-	m.noteState()
-	m.noteCaptured(&outcome)
-	m.stateMu.Unlock()
-	if err != nil {
-		return err
-	}
-	if outcome.Checkpoint != nil {
-		m.checkpoints.add(outcome.Checkpoint)
-	}
-	for _, cause := range outcome.Panics {
-		m.log.Error("a command panicked; this is a bug", "index", entry.Index, "panic", cause)
-	}
-	m.announce(&outcome, entry.Proposed)
-	if entry.Proposed {
-		m.complete(m.inFlight, entry.Index, &outcome)
-	}
-	for _, a := range outcome.Awaited {
-		if f := m.forwarders.get(a.Session); f != nil && a.End <= len(outcome.Results) {
-			f.deliver(a.Seq, entry.Index, outcome.Results[a.First:a.End], false)
-		}
-	}
-	return nil
-}
-
-func (s *Shard) newApplier() fsm.Applier {
-	return fsm.Applier{Awaits: s.awaits, Meter: &stopwatch{timed: s.cfg.Timed}}
-}
-
-func (s *Shard) awaits(origin fsm.Origin) bool {
-	f := s.forwarders.get(origin.Session)
-	return f != nil && f.awaits(origin.Seq)
-}
-
-func (m machine) Snapshot() func(io.Writer) error {
-	m.stateMu.Lock()
-	defer m.stateMu.Unlock()
-	m.unsaved.Store(0)
-	clone := m.state.Clone()
-	clone.Keys().Dispose()
-	return clone.Save
-}
-
-func (m machine) Restore(r io.Reader) error {
-	state, err := fsm.Load(r)
-	if err != nil {
-		return err
-	}
-	m.stateMu.Lock()
-	defer m.stateMu.Unlock()
-	m.endExport()
-	for _, f := range m.forwarders.takeAll() { // The snapshot may hold their requests.
-		f.End()
-	}
-	m.state, m.applier = state, m.newApplier()
-	m.tracked.Store(nil)
-	m.noteState()
-	return nil
 }

@@ -30,13 +30,6 @@ type round[T any] struct {
 	result T
 }
 
-// Gathering reports whether some caller is waiting for a run that has not begun.
-func (rs *Rounds[T]) Gathering() bool {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	return rs.open != nil
-}
-
 // Join returns the result of a run that began after the call.
 func (rs *Rounds[T]) Join(run func() T) T {
 	rs.mu.Lock()

@@ -50,7 +50,7 @@ func importSuite(o options) error {
 		}
 		t.print(row.name, fraction(ours), fraction(theirs), fraction(ratio(ours, theirs)), whole(peak))
 		if ours > 0 {
-			if err := o.record(once(fmt.Sprintf("import of %s keys into %s", figure(float64(keys)), row.name), "s", ours, theirs)); err != nil {
+			if err := o.record(once(fmt.Sprintf("import of %s keys into %s", figure(float64(keys)), row.name), ours, theirs)); err != nil {
 				return err
 			}
 		}

@@ -32,7 +32,8 @@ func latencySuite(o options) error {
 				result, err := s.run(set, o.duration)
 				if err != nil {
 					return err
-				} else if share == 0 {
+				}
+				if share == 0 {
 					curves[i].Name, tops[i] = contenderNames[s.contender], result.Rate
 				} else {
 					curves[i].Points = append(curves[i].Points, point{set.load.Rate, millisAt(50)(result), millisAt(99)(result)})

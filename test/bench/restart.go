@@ -43,7 +43,7 @@ func restartSuite(o options) (err error) {
 	t := newTable(restartNote, fmt.Sprintf("Restart with %d keys", keys), "Flotilla", "  Redis", "ratio", "peak, MiB")
 	row := func(name string, ours, theirs, peak float64) {
 		t.print(name, fraction(ours), fraction(theirs), fraction(ratio(ours, theirs)), whole(peak))
-		err = errors.Join(err, o.record(once(fmt.Sprintf("%s, %s keys", name, figure(float64(keys))), "s", ours, theirs)))
+		err = errors.Join(err, o.record(once(fmt.Sprintf("%s, %s keys", name, figure(float64(keys))), ours, theirs)))
 	}
 	row("restart after kill -9", ours.killed, theirs.killed, 0)
 	row("restart after SIGTERM", ours.stopped, theirs.saved, 0)

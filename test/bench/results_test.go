@@ -21,14 +21,14 @@ func TestAGoalIsJudgedByTheMedianOfEachRoundsRatio(t *testing.T) {
 
 func TestARowThatIsMeasuredAgainReplacesOnlyItself(t *testing.T) {
 	o := options{out: t.TempDir(), suite: "wide", scale: 1}
-	require.NoError(t, o.record(once("a", "s", 1, 2), once("b", "s", 3, 4)))
-	require.NoError(t, o.record(once("a", "s", 5, 6)))
+	require.NoError(t, o.record(once("a", 1, 2), once("b", 3, 4)))
+	require.NoError(t, o.record(once("a", 5, 6)))
 	bigger, oneSided := o, o
 	bigger.scale, oneSided.only = 10, "flotilla"
-	require.NoError(t, bigger.record(once("b", "s", 7, 8)))
-	require.NoError(t, oneSided.record(once("b", "s", 9, 0)))
+	require.NoError(t, bigger.record(once("b", 7, 8)))
+	require.NoError(t, oneSided.record(once("b", 9, 0)))
 
 	saved, err := o.saved("wide")
 	require.NoError(t, err)
-	assert.Equal(t, []finding{once("a", "s", 5, 6), once("b", "s", 3, 4)}, saved.Findings)
+	assert.Equal(t, []finding{once("a", 5, 6), once("b", 3, 4)}, saved.Findings)
 }

@@ -74,12 +74,12 @@ func printWide(findings []finding) {
 	}
 }
 
-// once returns the finding of a single measurement, of which less is better.
-func once(name, unit string, ours, theirs float64) finding {
+// once returns the finding of a single time, in seconds.
+func once(name string, ours, theirs float64) finding {
 	measured := func(figure float64) []float64 {
 		return slices.DeleteFunc([]float64{figure}, func(x float64) bool { return x == 0 })
 	}
-	return finding{Name: name, Unit: unit, Figures: measured(ours), Bases: measured(theirs), LessIsBetter: true}
+	return finding{Name: name, Unit: "s", Figures: measured(ours), Bases: measured(theirs), LessIsBetter: true}
 }
 
 // catchUp has one shard on each side, so that the copy that was down lacks every key.
@@ -103,7 +103,7 @@ func (o options) catchUp(found func(finding)) error {
 	if err != nil {
 		return errors.Join(errors.New(name), err)
 	}
-	f := once(name, "s", ours, theirs)
+	f := once(name, ours, theirs)
 	found(f)
 	return o.record(f)
 }

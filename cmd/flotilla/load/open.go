@@ -56,11 +56,12 @@ func (r *round) pace(perSecond float64) {
 func (w *worker) openLoop(r *round) error {
 	lane := &r.lanes[w.share]
 	for next := range lane.due {
-		if r.stopped.Err() != nil {
+		switch {
+		case r.stopped.Err() != nil:
 			return nil
-		} else if !next.measured && r.measuring.Load() == 0 {
+		case !next.measured && r.measuring.Load() == 0:
 			continue
-		} else if time.Since(r.start)-next.due > maxLag {
+		case time.Since(r.start)-next.due > maxLag:
 			return fmt.Errorf("the rate is too high: requests have waited %v for a free client", maxLag)
 		}
 		if err := w.exchange(w.encode()); err != nil {

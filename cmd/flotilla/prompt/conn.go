@@ -36,7 +36,7 @@ func newConn(socket net.Conn) *conn {
 
 func (c *conn) close() {
 	_ = c.socket.Close()
-	for range c.arrived { //nolint:revive // The reader must not be left waiting.
+	for range c.arrived { // The reader must not be left waiting.
 	}
 }
 

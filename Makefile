@@ -22,8 +22,7 @@ run: build
 # Makes an archive for each platform, and their checksums: make dist PLATFORMS=linux/amd64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-# The profile makes reads about 8% faster. To take it again: make bench BENCH='-suite profile'
-DIST_FLAGS := -trimpath -ldflags '-s -w' -pgo cmd/flotilla/release.pgo
+DIST_FLAGS := -trimpath -ldflags '-s -w'
 dist:
 	rm -rf dist && mkdir -p dist/common/completions
 	cp -R README.md CHANGELOG.md docs cmd/flotilla/flotilla.service dist/common
@@ -112,8 +111,7 @@ lint: $(GOLANGCI_LINT)
 # Compares speed and memory with Redis 8.8, saves the results in bin/bench, and draws them in docs. Needs Linux and strace.
 # BENCH holds flags: make bench BENCH='-suite goals,report -rows GET'
 bench: $(REDIS88_BIN)/redis-server $(NODE_PATH)/.package-lock.json
-	go build $(DIST_FLAGS) -o bin/flotilla-release ./cmd/flotilla
-	FLOTILLA_BIN=bin/flotilla-release go run ./test/bench $(BENCH)
+	go run ./test/bench $(BENCH)
 
 # Times the Go client's patterns beside their usual libraries. BENCH holds flags: BENCH='-rounds 9 -round 1s'
 bench-patterns: build

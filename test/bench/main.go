@@ -38,7 +38,7 @@ var suites = map[string]func(options) error{
 	"goals": goalsSuite, "calm": calmSuite, "wide": wideSuite, "cloud": cloudSuite, "latency": latencySuite, "report": report,
 	"types": typesSuite, "scripts": scriptsSuite, "standalone": standaloneSuite,
 	"memory": memorySuite, "reshard": reshardSuite, "idle": idleSuite, "import": importSuite, "tls": tlsSuite, "metrics": metricsSuite, "restart": restartSuite,
-	"eviction": evictionSuite, "profile": profileSuite,
+	"eviction": evictionSuite,
 }
 
 func suiteNames() string { return strings.Join(slices.Sorted(maps.Keys(suites)), ", ") }

@@ -52,22 +52,19 @@ func startScraped(dir string) (*target, error) {
 }
 
 func scrapeEverySecond(ctx context.Context, url string) error {
+	client := http.Client{Timeout: harness.Patience}
 	for ticks := time.Tick(time.Second); ctx.Err() == nil; <-ticks {
-		if _, err := fetch(url, harness.Patience); err != nil {
+		response, err := client.Get(url)
+		if err != nil {
 			return err
+		}
+		_, err = io.Copy(io.Discard, response.Body)
+		if err := errors.Join(err, response.Body.Close()); err != nil {
+			return err
+		}
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s: %s", url, response.Status)
 		}
 	}
 	return nil
-}
-
-func fetch(url string, patience time.Duration) ([]byte, error) {
-	response, err := (&http.Client{Timeout: patience}).Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", url, response.Status)
-	}
-	return io.ReadAll(response.Body)
 }

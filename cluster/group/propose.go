@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/flotilla-kv/flotilla/cluster/signal"
 	"github.com/flotilla-kv/flotilla/failpoint"
 	"github.com/flotilla-kv/flotilla/fsm/codec"
 )
@@ -195,10 +196,12 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	if err := s.group.makeFirm(s.index); err != nil {
 		return err
 	}
+	giveWay := signal.Courtesy(s.group.Applied)
 	return s.save(writerFunc(func(b []byte) (int, error) {
 		if err := s.group.ctx.Err(); err != nil {
 			return 0, err // Stopping does not wait for a large snapshot.
 		}
+		giveWay()
 		defer failpoint.Reach("snapshot")
 		return sink.Write(b)
 	}))

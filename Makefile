@@ -22,7 +22,7 @@ run: build
 # Makes an archive for each platform, and their checksums: make dist PLATFORMS=linux/amd64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-DIST_FLAGS := -trimpath -ldflags '-s -w'
+DIST_FLAGS := -buildvcs=auto -trimpath -ldflags '-s -w'
 dist:
 	rm -rf dist && mkdir -p dist/common/completions
 	cp -R README.md CHANGELOG.md docs cmd/flotilla/flotilla.service dist/common
@@ -40,7 +40,7 @@ dist:
 test:
 	go test -p 2 ./...
 
-# Installs the last commit from an archive and with go install, and runs each outside the checkout. Needs git.
+# Installs a clone of the source from an archive and with go install, and runs each outside the checkout. Needs git.
 test-release:
 	go test -count 1 -tags release ./test/release -run Install
 

@@ -31,11 +31,15 @@ func runIn(t *testing.T, dir, program string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
+// freshClone commits the working tree to a repository of its own, and clones that.
 func freshClone(t *testing.T) (dir, commit string) {
 	root, err := harness.ModuleRoot()
 	require.NoError(t, err)
-	dir = t.TempDir()
-	runIn(t, dir, "git", "clone", "--quiet", "file://"+root, ".")
+	origin, dir := t.TempDir(), t.TempDir()
+	runIn(t, origin, "git", "init", "--quiet")
+	runIn(t, origin, "git", "--work-tree", root, "add", "--all")
+	runIn(t, origin, "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgSign=false", "commit", "--quiet", "--no-verify", "--message", "test")
+	runIn(t, dir, "git", "clone", "--quiet", "file://"+origin, ".")
 	return dir, runIn(t, dir, "git", "rev-parse", "HEAD")
 }
 
@@ -92,7 +96,7 @@ func TestInstallWithGo(t *testing.T) {
 	clone, commit := freshClone(t)
 	dir := t.TempDir()
 	t.Setenv("GOBIN", dir)
-	runIn(t, clone, "go", "install", "./cmd/flotilla")
+	runIn(t, clone, "go", "install", "-buildvcs=auto", "./cmd/flotilla") // Go's default, which GOFLAGS may have changed.
 	require.NoError(t, os.RemoveAll(clone))
 	requireServes(t, filepath.Join(dir, "flotilla"), commit)
 }
